@@ -1,0 +1,34 @@
+// Eigen, and the scalar types that operations accept.
+#pragma once
+
+// g++ 12 warns about its own AVX-512 header wherever that is inlined.
+#if defined(__AVX512F__) && defined(__GNUC__) && !defined(__clang__)
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wuninitialized"
+#pragma GCC diagnostic ignored "-Wmaybe-uninitialized"
+#include <immintrin.h>
+#pragma GCC diagnostic pop
+#endif
+
+#include <Eigen/Core>
+#include <concepts>
+#include <type_traits>
+
+#if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
+#error "attend masks with infinity: add -fno-finite-math-only after -ffast-math or -Ofast"
+#endif
+
+namespace attend {
+
+using bfloat16 = Eigen::bfloat16;
+using half = Eigen::half;
+
+template <class T>
+concept Real =
+    std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, bfloat16> || std::same_as<T, half>;
+
+/// The type that sums of T are kept in: the narrow types accumulate in float.
+template <class T>
+using Wide = std::conditional_t<std::same_as<std::remove_const_t<T>, double>, double, float>;
+
+}  // namespace attend

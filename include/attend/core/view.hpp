@@ -1,0 +1,211 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <type_traits>
+#include <utility>
+
+#include "attend/core/eigen.hpp"
+#include "attend/core/error.hpp"
+#include "attend/core/index.hpp"
+
+namespace attend {
+
+template <int Rank>
+using Shape = std::array<Index, static_cast<std::size_t>(Rank)>;
+
+template <std::size_t Rank>
+constexpr std::array<Index, Rank> row_major_strides(const std::array<Index, Rank>& shape) {
+  std::array<Index, Rank> strides{};
+  Index stride = 1;
+  for (std::size_t axis = Rank; axis-- > 0; stride *= shape[axis]) strides[axis] = stride;
+  return strides;
+}
+
+/// A pointer with a shape and strides, counted in elements. It owns nothing, and is as cheap to copy as a
+/// span. `T` is const for a read-only view. An axis may be negative, to count from the last.
+template <class T, int Rank>
+class TensorView {
+  static_assert(Rank >= 1);
+
+ public:
+  using Scalar = std::remove_const_t<T>;
+  static constexpr int rank = Rank;
+
+  TensorView() = default;
+  TensorView(T* data, const Shape<Rank>& shape) : TensorView(data, shape, row_major_strides(shape)) {}
+  TensorView(T* data, const Shape<Rank>& shape, const Shape<Rank>& strides)
+      : data_(data), shape_(shape), strides_(strides) {
+    for (const Index size : shape) {
+      if (size < 0) throw ArgumentError("TensorView: the shape ", shape_text(shape), " has a negative size");
+    }
+  }
+  operator TensorView<const T, Rank>() const { return {data_, shape_, strides_}; }
+
+  T* data() const { return data_; }
+  const Shape<Rank>& shape() const { return shape_; }
+  const Shape<Rank>& strides() const { return strides_; }
+  Index shape(int axis) const { return shape_[checked_axis(axis)]; }
+  Index stride(int axis) const { return strides_[checked_axis(axis)]; }
+  Index size() const {
+    Index count = 1;
+    for (const Index size : shape_) count *= size;
+    return count;
+  }
+
+  /// Whether the elements lie in row-major order with no gaps.
+  bool contiguous() const {
+    const Shape<Rank> dense = row_major_strides(shape_);
+    for (int axis = 0; axis < Rank; ++axis) {
+      if (shape_[axis] > 1 && strides_[axis] != dense[axis]) return size() == 0;
+    }
+    return true;
+  }
+
+  /// One element. Like a span's, the indices are not checked.
+  template <std::integral... Indices>
+  T& operator()(Indices... indices) const {
+    static_assert(sizeof...(Indices) == Rank, "give one index for each axis");
+    Index offset = 0;
+    int axis = 0;
+    ((offset += static_cast<Index>(indices) * strides_[axis++]), ...);
+    return data_[offset];
+  }
+
+  /// The view at one index of the first axis.
+  auto operator[](Index index) const {
+    Shape<Rank - 1> shape;
+    Shape<Rank - 1> strides;
+    std::copy(shape_.begin() + 1, shape_.end(), shape.begin());
+    std::copy(strides_.begin() + 1, strides_.end(), strides.begin());
+    return TensorView<T, Rank - 1>(slice(0, index, 1).data(), shape, strides);
+  }
+
+  /// `count` indices of one axis, from `first`.
+  TensorView slice(int axis, Index first, Index count) const {
+    if (first < 0 || count < 0 || first > shape(axis) - count) {
+      throw ArgumentError("slice: ", count, " from index ", first, " do not fit axis ", axis, " of ",
+                          shape_text(shape_));
+    }
+    TensorView part = *this;
+    part.data_ += first * stride(axis);
+    part.shape_[checked_axis(axis)] = count;
+    return part;
+  }
+
+  /// The same elements with two axes swapped.
+  TensorView transpose(int a = -2, int b = -1) const {
+    TensorView swapped = *this;
+    std::swap(swapped.shape_[checked_axis(a)], swapped.shape_[checked_axis(b)]);
+    std::swap(swapped.strides_[checked_axis(a)], swapped.strides_[checked_axis(b)]);
+    return swapped;
+  }
+
+  /// The same elements with a new axis of size 1, which has the index `axis` in the result.
+  TensorView<T, Rank + 1> unsqueeze(int axis) const {
+    const int added = TensorView<T, Rank + 1>::checked_axis(axis);
+    Shape<Rank + 1> shape;
+    Shape<Rank + 1> strides;
+    for (int to = 0, from = 0; to <= Rank; ++to) {
+      shape[to] = to == added ? 1 : shape_[from];
+      strides[to] = to == added ? 0 : strides_[from++];
+    }
+    return {data_, shape, strides};
+  }
+
+  /// NumPy's broadcast: axes line up from the right, and one of size 1 repeats. `what` starts the error.
+  template <std::size_t To>
+  auto broadcast(const std::array<Index, To>& shape, const char* what = "broadcast") const {
+    constexpr int added = static_cast<int>(To) - Rank;
+    static_assert(added >= 0, "a broadcast cannot drop axes");
+    std::array<Index, To> strides{};
+    for (int axis = 0; axis < Rank; ++axis) {
+      if (shape_[axis] == 1) continue;
+      if (shape_[axis] != shape[added + axis]) {
+        throw ArgumentError(what, ": ", shape_text(shape_), " does not broadcast to ", shape_text(shape));
+      }
+      strides[added + axis] = strides_[axis];
+    }
+    return TensorView<T, Rank + added>(data_, shape, strides);
+  }
+
+  /// An `Eigen::Map` of a view of rank 2, or of rank 1 as a row vector.
+  auto matrix() const {
+    static_assert(Rank <= 2, "index or reshape the view down to two axes first");
+    using Plain = Eigen::Matrix<Scalar, Rank == 1 ? 1 : Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+    using Strides = Eigen::Stride<Eigen::Dynamic, Eigen::Dynamic>;
+    using Map =
+        Eigen::Map<std::conditional_t<std::is_const_v<T>, const Plain, Plain>, Eigen::Unaligned, Strides>;
+    return Map(data_, Rank == 1 ? 1 : shape_.front(), shape_.back(),
+               Strides(strides_.front(), strides_.back()));
+  }
+
+  static int checked_axis(int axis) {
+    if (axis < -Rank || axis >= Rank) throw ArgumentError("a tensor of rank ", Rank, " has no axis ", axis);
+    return axis < 0 ? axis + Rank : axis;
+  }
+
+ private:
+  T* data_ = nullptr;
+  Shape<Rank> shape_{};
+  Shape<Rank> strides_{};
+};
+
+/// A view, without a copy, of a Tensor, a TensorView, an Eigen matrix, array, block or map (a vector has
+/// rank 1), an `Eigen::Tensor` or an `Eigen::TensorMap`.
+template <class T, int Rank>
+TensorView<T, Rank> view(TensorView<T, Rank> x) {
+  return x;
+}
+
+template <class X>
+requires requires(X& x) { x.view(); }
+auto view(X&& x) { return x.view(); }
+
+template <class X>
+requires requires(X& x) { x.data() + x.rowStride() + x.colStride(); }
+auto view(X&& x) {
+  using T = std::remove_pointer_t<decltype(x.data())>;
+  if constexpr (std::remove_cvref_t<X>::IsVectorAtCompileTime) {
+    return TensorView<T, 1>(x.data(), {x.size()}, {x.innerStride()});
+  } else {
+    return TensorView<T, 2>(x.data(), {x.rows(), x.cols()}, {x.rowStride(), x.colStride()});
+  }
+}
+
+template <class X>
+requires requires(X& x) { x.data() + x.dimension(0); }
+auto view(X&& x) {
+  using Source = std::remove_cvref_t<X>;
+  constexpr int rank = static_cast<int>(Source::NumIndices);
+  constexpr bool row_major = static_cast<int>(Source::Layout) == Eigen::RowMajor;
+  Shape<rank> shape;
+  Shape<rank> strides;
+  Index stride = 1;
+  for (int i = 0; i < rank; ++i) {
+    const int axis = row_major ? rank - 1 - i : i;
+    shape[axis] = x.dimension(axis);
+    strides[axis] = std::exchange(stride, stride * shape[axis]);
+  }
+  return TensorView<std::remove_pointer_t<decltype(x.data())>, rank>(x.data(), shape, strides);
+}
+
+/// Anything that `view` accepts. Operations take their arguments as these.
+template <class X>
+concept TensorLike = requires(X& x) {
+  attend::view(x);
+};
+
+template <TensorLike X>
+using ScalarOf = typename decltype(attend::view(std::declval<X&>()))::Scalar;
+
+template <TensorLike X>
+inline constexpr int rank_of = decltype(attend::view(std::declval<X&>()))::rank;
+
+template <TensorLike X>
+TensorView<const ScalarOf<X>, rank_of<X>> const_view(const X& x) {
+  return attend::view(x);
+}
+
+}  // namespace attend

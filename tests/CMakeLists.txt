@@ -1,0 +1,15 @@
+attend_require(GTest)
+include(GoogleTest)
+
+# One program for each folder of include/attend. Its files compile as one unit, so the headers are parsed once.
+foreach(folder core simd cpu ops io text nn tasks)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  if(sources)
+    add_executable(test_${folder} ${sources})
+    set_target_properties(test_${folder} PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+    target_include_directories(test_${folder} PRIVATE .)
+    target_compile_definitions(test_${folder} PRIVATE ATTEND_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+    target_link_libraries(test_${folder} PRIVATE attend_internal GTest::gmock GTest::gtest_main)
+    gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST)
+  endif()
+endforeach()
