@@ -1,0 +1,7 @@
+// Reading models: files, JSON settings and safetensors checkpoints.
+#pragma once
+
+#include "attend/io/checkpoint.hpp"
+#include "attend/io/json.hpp"
+#include "attend/io/model_files.hpp"
+#include "attend/io/safetensors.hpp"

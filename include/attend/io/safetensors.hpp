@@ -1,0 +1,178 @@
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <limits>
+#include <map>
+#include <set>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "attend/core/error.hpp"
+#include "attend/io/json.hpp"
+#include "attend/io/model_files.hpp"
+
+namespace attend {
+
+static_assert(std::endian::native == std::endian::little, "safetensors data is read in place");
+
+namespace detail {
+
+/// A pass over valid JSON that throws at a key which an object holds twice. A parser keeps only the last.
+struct UniqueKeys {
+  const std::string& file;
+  std::vector<std::set<std::string>> open_objects{};
+
+  bool key(const std::string& key) {
+    if (!open_objects.back().insert(key).second) throw FileError(file, " has the key \"", key, "\" twice");
+    return true;
+  }
+  bool start_object(std::size_t) { return open_objects.emplace_back(), true; }
+  bool end_object() { return open_objects.pop_back(), true; }
+  static bool start_array(std::size_t) { return true; }
+  static bool end_array() { return true; }
+  static bool null() { return true; }
+  static bool boolean(bool) { return true; }
+  static bool number_integer(std::int64_t) { return true; }
+  static bool number_unsigned(std::uint64_t) { return true; }
+  static bool number_float(double, const std::string&) { return true; }
+  static bool string(const std::string&) { return true; }
+  static bool binary(const Json::binary_t&) { return true; }
+  static bool parse_error(std::size_t, const std::string&, const Json::exception&) { return false; }
+};
+
+/// The width of one element, or 0 for a type that the format did not have when this was written.
+inline Index dtype_bits(std::string_view dtype) {
+  static constexpr std::pair<std::string_view, Index> widths[] = {
+      {"F32", 32}, {"F16", 16}, {"BF16", 16}, {"F64", 64}, {"C64", 64}, {"I64", 64},
+      {"U64", 64}, {"I32", 32}, {"U32", 32},  {"I16", 16}, {"U16", 16}, {"I8", 8},
+      {"U8", 8},   {"BOOL", 8}, {"F8", 8},    {"F6", 6},   {"F4", 4}};
+  for (const auto& [name, bits] : widths) {
+    if (name == dtype.substr(0, dtype.find('_'))) return bits;  // F8_E4M3 is an F8
+  }
+  return 0;
+}
+
+}  // namespace detail
+
+/// A safetensors file whose header has been checked: every tensor's bytes lie inside it and fit its shape.
+class Safetensors {
+ public:
+  struct Entry {
+    std::string dtype;
+    std::vector<Index> shape;
+    std::string_view bytes;  // little-endian and row-major, at any alignment
+  };
+
+  explicit Safetensors(File file) : file_(std::move(file)) {
+    const std::string_view header = header_text();
+    const std::string_view data = file_.bytes().substr(sizeof(std::uint64_t) + header.size());
+    const Json json = parse_json_object(header, "the header of " + file_.name());
+    detail::UniqueKeys unique_keys{file_.name()};
+    Json::sax_parse(header, &unique_keys);
+    for (const auto& [name, value] : json.items()) {
+      if (name == "__metadata__") {
+        read_metadata(value);
+      } else {
+        entries_.emplace(name, read_entry(name, value, data));
+      }
+    }
+    check_tiling(data);
+  }
+
+  const File& file() const { return file_; }
+  const std::map<std::string, Entry>& entries() const { return entries_; }
+  const std::map<std::string, std::string>& metadata() const { return metadata_; }
+
+ private:
+  template <class... Parts>
+  FileError damaged(const Parts&... parts) const {
+    return FileError(file_.name(), " is not a valid safetensors file: ", parts...);
+  }
+
+  std::string_view header_text() const {
+    const std::string_view bytes = file_.bytes();
+    std::uint64_t size = 0;
+    if (bytes.starts_with("version https://git-lfs")) {
+      throw damaged("it is a Git LFS pointer; run `git lfs pull` to get the weights");
+    }
+    if (bytes.size() < sizeof size) throw damaged("it has only ", bytes.size(), " bytes");
+    std::memcpy(&size, bytes.data(), sizeof size);
+    if (size > bytes.size() - sizeof size) {
+      throw damaged("it has ", bytes.size(), " bytes, but claims a header of ", size);
+    }
+    return bytes.substr(sizeof size, size);
+  }
+
+  void read_metadata(const Json& json) {
+    if (json.is_null()) return;
+    if (!json.is_object()) throw damaged("__metadata__ is not an object");
+    for (const auto& [key, value] : json.items()) {
+      if (!value.is_string()) throw damaged("\"", key, "\" in __metadata__ is not a string");
+      metadata_.emplace(key, value.get<std::string>());
+    }
+  }
+
+  std::vector<Index> read_sizes(const std::string& name, const Json& entry, const char* key) const {
+    const auto is_size = [](const Json& size) {
+      return size.is_number_unsigned() && std::in_range<Index>(size.get<std::uint64_t>());
+    };
+    const auto sizes = entry.find(key);
+    if (sizes == entry.end() || !sizes->is_array() || !std::all_of(sizes->begin(), sizes->end(), is_size)) {
+      throw damaged("\"", key, "\" of ", name, " is not a list of whole numbers");
+    }
+    return sizes->get<std::vector<Index>>();
+  }
+
+  Entry read_entry(const std::string& name, const Json& json, std::string_view data) const {
+    if (!json.contains("dtype") || !json.at("dtype").is_string()) throw damaged(name, " has no dtype");
+    Entry entry{json.at("dtype").get<std::string>(), read_sizes(name, json, "shape"), {}};
+
+    const std::vector<Index> offsets = read_sizes(name, json, "data_offsets");
+    if (offsets.size() != 2 || offsets[0] > offsets[1]) {
+      throw damaged(name, " has the data_offsets ", shape_text(offsets), ", expected [begin, end]");
+    }
+    if (offsets[1] > std::ssize(data)) {
+      throw damaged(name, " ends at byte ", offsets[1], " of ", data.size(), ", so the file is cut short");
+    }
+    entry.bytes = {data.data() + offsets[0], data.data() + offsets[1]};
+
+    const Index width = detail::dtype_bits(entry.dtype);
+    Index bits = std::max<Index>(width, 1);
+    for (const Index size : entry.shape) {
+      if (size > 0 && bits > std::numeric_limits<Index>::max() / size) {
+        throw damaged("the shape ", shape_text(entry.shape), " of ", name, " is too large");
+      }
+      bits *= size;
+    }
+    if (width > 0 && (bits % 8 != 0 || bits / 8 != std::ssize(entry.bytes))) {
+      throw damaged(name, " has ", entry.bytes.size(), " bytes, which is not the size of ", entry.dtype, " ",
+                    shape_text(entry.shape));
+    }
+    return entry;
+  }
+
+  /// The tensors cover the data with no hole and no overlap.
+  void check_tiling(std::string_view data) const {
+    std::multimap<std::pair<Index, Index>, std::string_view> by_place;
+    for (const auto& [name, entry] : entries_) {
+      by_place.emplace(std::pair(entry.bytes.data() - data.data(), std::ssize(entry.bytes)), name);
+    }
+    Index end = 0;
+    for (const auto& [place, name] : by_place) {
+      if (place.first != end) throw damaged(name, " begins at byte ", place.first, ", expected ", end);
+      end += place.second;
+    }
+    if (end != std::ssize(data)) throw damaged(std::ssize(data) - end, " bytes follow the last tensor");
+  }
+
+  File file_;
+  std::map<std::string, Entry> entries_;
+  std::map<std::string, std::string> metadata_;
+};
+
+}  // namespace attend
