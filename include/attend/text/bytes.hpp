@@ -1,0 +1,33 @@
+// Eight bytes at a time in one integer, so that ASCII text costs no branch per character.
+#pragma once
+
+#include <bit>
+#include <cstddef>
+#include <cstdint>
+#include <cstring>
+
+namespace attend::text::bytes {
+
+static_assert(std::endian::native == std::endian::little, "attend needs a little-endian machine");
+
+constexpr std::uint64_t repeat(std::uint8_t byte) { return 0x0101010101010101 * std::uint64_t{byte}; }
+inline constexpr std::uint64_t high_bits = repeat(0x80);
+
+inline std::uint64_t load(const char* source) {
+  std::uint64_t block;
+  std::memcpy(&block, source, sizeof block);
+  return block;
+}
+
+/// The high bit of each byte says whether it lies in the ASCII range [low, high]. The other bits mean
+/// nothing, nor do the answers after the first byte that is not ASCII.
+constexpr std::uint64_t within(std::uint64_t block, std::uint8_t low, std::uint8_t high) {
+  return (block + repeat(0x80 - low)) & ~(block + repeat(0x7F - high)) & ~block;
+}
+
+/// How many bytes in a row, from the first, have their high bit set.
+constexpr std::size_t count_leading(std::uint64_t answers) {
+  return static_cast<std::size_t>(std::countr_zero(~answers & high_bits)) / 8;
+}
+
+}  // namespace attend::text::bytes

@@ -1,0 +1,158 @@
+// What tokenizer_config.json and its older companions say, read as Transformers reads them.
+#pragma once
+
+#include <algorithm>
+#include <initializer_list>
+#include <map>
+#include <string>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "attend/io/json.hpp"
+#include "attend/text/pipeline.hpp"
+
+namespace attend::text {
+
+/// Refuses a `kind` of `step` that is not one of the `supported`.
+inline void require_kind(const Config& where, std::string_view step, std::string_view kind,
+                         std::initializer_list<std::string_view> supported) {
+  if (std::find(supported.begin(), supported.end(), kind) != supported.end()) return;
+  std::string names;
+  for (const std::string_view name : supported) names.append(names.empty() ? "" : ", ").append(name);
+  throw FileError(where.name(), ": the ", step, " \"", kind, "\" is not supported; these are: ", names);
+}
+
+/// The object or array under `key`, or null, with errors that name the same file.
+inline Config section(const Config& parent, const std::string& key) {
+  return {parent.get<Json>(key, nullptr), parent.name()};
+}
+
+/// An added token, given as its text or as an object.
+inline AddedToken read_added_token(const Json& json, const std::string& file, bool special) {
+  const Config token(json.is_string() ? Json{{"content", json}} : json, file);
+  special = special || token.get("special", false);
+  return {.content = token.get<std::string>("content"),
+          .special = special,
+          .normalized = token.get("normalized", !special),
+          .single_word = token.get("single_word", false),
+          .lstrip = token.get("lstrip", false),
+          .rstrip = token.get("rstrip", false)};
+}
+
+/// Added tokens by the id that the files give them.
+using DeclaredTokens = std::map<Index, AddedToken>;
+
+class TokenizerConfig {
+ public:
+  explicit TokenizerConfig(const ModelFiles& files) : settings_(read(files, "tokenizer_config.json")) {
+    if (settings_.has("added_tokens_decoder")) {
+      const Json tokens = settings_.get<Json>("added_tokens_decoder");
+      for (const auto& item : tokens.items()) {
+        const Config entry({{"id", Json::parse(item.key(), nullptr, false)}}, settings_.name());
+        declared_[entry.get<Index>("id")] = read_added_token(item.value(), settings_.name(), false);
+      }
+      return;
+    }
+    Json merged = settings_.json();
+    merged.update(read(files, "special_tokens_map.json").json());
+    settings_ = Config(std::move(merged), settings_.name());
+    const std::vector<AddedToken> specials = special_tokens();
+    const Config added = read(files, "added_tokens.json");
+    for (const auto& item : added.json().items()) {
+      const auto same = [&](const AddedToken& token) { return token.content == item.key(); };
+      const bool special = std::any_of(specials.begin(), specials.end(), same);
+      declared_[added.get<Index>(item.key())] = read_added_token(item.key(), added.name(), special);
+    }
+  }
+
+  const Config& settings() const { return settings_; }
+
+  /// The class that Transformers would load, without "Fast" at its end.
+  std::string tokenizer_class(const std::string& fallback) const {
+    const std::string name = settings_.get("tokenizer_class", fallback);
+    return name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name;
+  }
+
+  /// Names a special token, unless the files do.
+  void set_default(const std::string& key, const std::string& token) {
+    Json json = settings_.json();
+    if (!settings_.has(key)) json[key] = token;
+    settings_ = Config(std::move(json), settings_.name());
+  }
+
+  AddedToken special_token(const std::string& key) const {
+    return read_added_token(settings_.get<Json>(key), settings_.name(), true);
+  }
+
+  /// The settings that are stated here replace those of tokenizer.json, except under a generic class.
+  bool setting(const std::string& key, bool otherwise) const {
+    return is_generic() ? otherwise : settings_.get(key, otherwise);
+  }
+
+  /// `normalizer` is tokenizer.json's BertNormalizer; empty, it gives BERT's defaults.
+  NormalizerOptions bert_normalizer(const Config& normalizer) const {
+    const bool lowercase = setting("do_lower_case", normalizer.get("lowercase", true));
+    const bool restated = !is_generic() && settings_.json().contains("strip_accents");
+    return {.clean = normalizer.get("clean_text", true),
+            .space_han = setting("tokenize_chinese_chars", normalizer.get("handle_chinese_chars", true)),
+            .strip_accents = (restated ? settings_ : normalizer).get("strip_accents", lowercase),
+            .lowercase = lowercase};
+  }
+
+  /// Gives the pipeline tokenizer.json's added `tokens` and those named here. One that the vocabulary lacks
+  /// takes the next free id.
+  void add_tokens(DeclaredTokens tokens, Pipeline& pipeline) const {
+    pipeline.size = pipeline.model->vocabulary().size();
+    const auto add = [&](AddedToken token) {
+      if (token.content.empty()) return;
+      const TokenId known = pipeline.find(token.content);
+      token.id = known != no_token ? known : static_cast<TokenId>(pipeline.size++);
+      pipeline.added_ids[token.content] = token.id;
+      pipeline.added[token.id] = token;
+    };
+    const bool stated_here = settings_.has("added_tokens_decoder");
+    for (const auto& [id, token] : declared_) {
+      if (stated_here || !tokens.contains(id)) tokens[id] = token;
+    }
+    for (const auto& [id, token] : tokens) add(token);
+    for (const AddedToken& token : special_tokens()) {
+      if (!pipeline.added_ids.contains(token.content)) add(token);
+    }
+
+    std::vector<AddedToken> raw, normalized;
+    for (auto [id, token] : pipeline.added) {
+      if (token.normalized) token.content = normalize(token.content, pipeline.normalizer);
+      if (!token.content.empty()) (token.normalized ? normalized : raw).push_back(std::move(token));
+    }
+    pipeline.raw_tokens = TokenFinder(std::move(raw));
+    pipeline.normalized_tokens = TokenFinder(std::move(normalized));
+  }
+
+ private:
+  static Config read(const ModelFiles& files, const std::string& name) {
+    return files.has(name) ? Config(files.open(name)) : Config(Json::object(), name);
+  }
+
+  bool is_generic() const {
+    return tokenizer_class("") == "PreTrainedTokenizer" || tokenizer_class("") == "TokenizersBackend";
+  }
+
+  std::vector<AddedToken> special_tokens() const {
+    std::vector<AddedToken> tokens;
+    for (const char* key :
+         {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
+      if (settings_.has(key)) tokens.push_back(special_token(key));
+    }
+    for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
+      for (const Json& token : settings_.get<Json>(key, nullptr))
+        tokens.push_back(read_added_token(token, settings_.name(), true));
+    }
+    return tokens;
+  }
+
+  Config settings_;
+  DeclaredTokens declared_;
+};
+
+}  // namespace attend::text
