@@ -1,0 +1,32 @@
+attend_require(CLI11)
+attend_require(CURL)
+attend_require(ZLIB)
+attend_require(libcsv)
+find_package(Iconv REQUIRED)
+
+# Readers, progress, output and the hub, for the command and other examples. It instantiates no model.
+file(GLOB support_sources CONFIGURE_DEPENDS data/*.cpp hub/*.cpp support/*.cpp)
+add_library(attend_cli_support STATIC ${support_sources})
+target_include_directories(attend_cli_support PUBLIC .)
+target_link_libraries(attend_cli_support
+  PUBLIC attend_internal PRIVATE libcsv::libcsv ZLIB::ZLIB Iconv::Iconv ${CMAKE_DL_LIBS})
+
+# The system's libcurl is opened at the first download, to keep start-up short. A fetched one is linked in.
+if(CURL_FOUND)
+  set(curl_library $<IF:$<PLATFORM_ID:Darwin>,libcurl.4.dylib,libcurl.so.4>)
+  target_compile_definitions(attend_cli_support PRIVATE ATTEND_CURL_LIBRARY="${curl_library}")
+  target_include_directories(attend_cli_support SYSTEM PRIVATE
+    $<TARGET_PROPERTY:CURL::libcurl,INTERFACE_INCLUDE_DIRECTORIES>)
+else()
+  target_link_libraries(attend_cli_support PRIVATE CURL::libcurl)
+endif()
+
+file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cpp)
+add_executable(attend_cli main.cpp ${command_sources})
+set_target_properties(attend_cli PROPERTIES OUTPUT_NAME attend)
+target_link_libraries(attend_cli PRIVATE attend_cli_support CLI11::CLI11)
+
+# Three units in all: the support library, the subcommands with the models, and the flags.
+set_target_properties(attend_cli attend_cli_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(main.cpp PROPERTIES
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ATTEND_COMMAND_VERSION="${PROJECT_VERSION}")

@@ -1,0 +1,32 @@
+#include "attend/tasks/text_classifier.hpp"
+#include "commands/batches.hpp"
+#include "hub/model_folder.hpp"
+
+namespace attend::cli {
+
+void classify(const CommonOptions& options, const InputOptions& input) {
+  Reader reader(input);
+  const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
+  const auto line = [&](const Record& record, const Prediction& prediction) {
+    if (options.json) {
+      return json_line(JsonObject()
+                           .add("label", prediction.label)
+                           .add("score", prediction.score)
+                           .add("logits", prediction.logits)
+                           .add("truncated", prediction.truncated),
+                       record);
+    }
+    return concat(printable(prediction.label), "  ", fixed(prediction.score, 4), "  ",
+                  printable(record.file.empty() ? excerpt(record.text) : record.file),
+                  prediction.truncated ? concat("  (cut to ", classifier.max_length(), " tokens)") : "",
+                  '\n');
+  };
+  for_each_batch(reader, encoder_batch_bytes(options), "classify", [&](const std::vector<Record>& batch) {
+    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch));
+    std::string output;
+    for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], predictions[i]);
+    return output;
+  });
+}
+
+}  // namespace attend::cli

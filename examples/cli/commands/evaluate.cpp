@@ -1,0 +1,33 @@
+#include "attend/tasks/text_classifier.hpp"
+#include "commands/batches.hpp"
+#include "data/names.hpp"
+#include "hub/model_folder.hpp"
+#include "support/confusion.hpp"
+
+namespace attend::cli {
+
+void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels) {
+  input.labelled = true;
+  Reader reader(input);
+  const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
+  const LabelMatcher matcher(classifier.labels(), labels);
+  ConfusionMatrix matrix({classifier.labels().begin(), classifier.labels().end()});
+  std::size_t truncated = 0;
+  for_each_batch(reader, encoder_batch_bytes(options), "evaluate", [&](const std::vector<Record>& batch) {
+    std::vector<std::size_t> truths;
+    truths.reserve(batch.size());
+    for (const Record& record : batch) truths.push_back(matcher.index(record.label, reader.place(record)));
+    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch));
+    for (std::size_t i = 0; i < batch.size(); ++i) {
+      matrix.add(truths[i], static_cast<std::size_t>(predictions[i].index));
+      if (predictions[i].truncated) ++truncated;
+    }
+    return std::string();
+  });
+  if (matrix.count() == 0) throw FileError(input_name(input), " holds no texts to evaluate");
+  if (options.json) return print(matrix.json().add("truncated", truncated).line());
+  print(matrix.table());
+  if (truncated > 0) print(concat("\ntexts cut to ", classifier.max_length(), " tokens: ", truncated, '\n'));
+}
+
+}  // namespace attend::cli

@@ -1,0 +1,121 @@
+// A file or a pipe, line by line.
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "attend/io/json.hpp"
+#include "data/names.hpp"
+#include "data/sources.hpp"
+#include "data/text_stream.hpp"
+
+namespace attend::cli {
+namespace {
+
+class PlainLines final : public LineParser {
+ public:
+  void parse(std::string line, std::size_t number, std::deque<Record>& records) override {
+    records.push_back({.text = std::move(line), .line = number});
+  }
+};
+
+class JsonLines final : public LineParser {
+ public:
+  explicit JsonLines(const InputOptions& options)
+      : text_(Column::text(options)), label_(Column::label(options)), labelled_(options.labelled) {}
+
+  void parse(std::string line, std::size_t number, std::deque<Record>& records) override {
+    if (line.find_first_not_of(" \t") == std::string::npos) return;
+    const Json object = parse_json_object(line, "the line");
+    std::vector<std::string> keys;
+    for (const auto& member : object.items()) keys.push_back(member.key());
+    const auto value = [&](const Column& column) -> std::string {
+      const std::string& key = keys[column.find(keys)];
+      const Json& json = object.at(key);
+      if (json.is_structured())
+        throw FileError('"', key, "\" is an ", json.type_name(), ", expected a string");
+      if (json.is_null()) return "";
+      return json.is_string() ? json.get<std::string>() : json.dump();
+    };
+    records.push_back({.text = value(text_), .label = labelled_ ? value(label_) : "", .line = number});
+  }
+
+ private:
+  Column text_;
+  Column label_;
+  bool labelled_;
+};
+
+std::string format_by_extension(std::filesystem::path path) {
+  if (folded(path.extension().string()) == ".gz") path = path.stem();
+  const std::string extension = folded(path.extension().string());
+  if (extension == ".csv") return "csv";
+  if (extension == ".tsv" || extension == ".tab") return "tsv";
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return "jsonl";
+  return "lines";
+}
+
+std::unique_ptr<LineParser> parser_for(InputOptions options) {
+  if (options.format.empty()) options.format = format_by_extension(options.path);
+  if (options.format == "jsonl") return std::make_unique<JsonLines>(options);
+  if (options.format != "lines") return table_parser(options);
+  if (options.labelled || !options.text_column.empty() || !options.header.empty()) {
+    throw ArgumentError(input_name(options), " is read as plain lines, which have no columns or labels; ",
+                        "say what it is with --format csv, tsv or jsonl");
+  }
+  return std::make_unique<PlainLines>();
+}
+
+class FileSource final : public Source {
+ public:
+  explicit FileSource(const InputOptions& options)
+      : name_(input_name(options)), stream_(options.path, options.encoding), parser_(parser_for(options)) {}
+
+  bool read(std::deque<Record>& records) override {
+    try {
+      if (const auto text = stream_.read()) {
+        split(*text, records);
+        return true;
+      }
+      if (line_.empty() && number_ > 1) --number_;
+      if (!line_.empty()) parser_->parse(std::move(line_), number_, records);
+      parser_->finish(records);
+      return false;
+    } catch (const Error& error) {
+      throw FileError(name_, ", line ", number_, ": ", error.what());
+    }
+  }
+
+  bool ready() const override { return stream_.ready(); }
+  std::optional<double> fraction() const override { return stream_.fraction(); }
+
+ private:
+  // A line ends at LF, CR LF or CR, and at nothing else that Unicode calls a line end.
+  void split(std::string_view text, std::deque<Record>& records) {
+    while (!text.empty()) {
+      if (std::exchange(after_return_, false) && text.front() == '\n') text.remove_prefix(1);
+      const auto end = std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; });
+      line_.append(text.begin(), end);
+      check_text_size(line_.size());
+      if (end == text.end()) return;
+      parser_->parse(std::exchange(line_, {}), number_, records);
+      ++number_;
+      after_return_ = *end == '\r';
+      text = {end + 1, text.end()};
+    }
+  }
+
+  std::string name_;
+  TextStream stream_;
+  std::unique_ptr<LineParser> parser_;
+  std::string line_;
+  std::size_t number_ = 1;
+  bool after_return_ = false;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_file(const InputOptions& options) {
+  return std::make_unique<FileSource>(options);
+}
+
+}  // namespace attend::cli

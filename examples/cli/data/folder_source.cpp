@@ -1,0 +1,73 @@
+// A folder per label and a file per text, as the IMDB archive unpacks.
+#include <algorithm>
+#include <filesystem>
+#include <utility>
+
+#include "data/sources.hpp"
+#include "data/text_stream.hpp"
+
+namespace attend::cli {
+namespace {
+
+/// The sorted names of the folders, or else of the files, in `folder`. Hidden ones are left out.
+std::vector<std::string> names_in(const std::filesystem::path& folder, bool folders) {
+  std::vector<std::string> names;
+  for (const auto& entry : std::filesystem::directory_iterator(folder)) {
+    std::string name = entry.path().filename().string();
+    if (!name.starts_with('.') && entry.is_directory() == folders) names.push_back(std::move(name));
+  }
+  std::sort(names.begin(), names.end());
+  return names;
+}
+
+class FolderSource final : public Source {
+ public:
+  explicit FolderSource(const InputOptions& options) : root_(options.path), encoding_(options.encoding) {
+    std::vector<std::string> labels = names_in(root_, true);
+    std::erase(labels, "unsup");
+    if (labels.empty() && options.labelled) {
+      throw FileError(options.path, " has no labels: expected one folder of text files for each label");
+    }
+    if (labels.empty()) labels.emplace_back();
+    for (const std::string& label : labels) {
+      if (!label.empty() && !names_in(root_ / label, true).empty()) {
+        throw FileError((root_ / label).string(),
+                        " holds folders, so it is no label; give --input the folder ",
+                        "whose own folders hold the text files");
+      }
+      for (std::string& name : names_in(root_ / label, false)) files_.emplace_back(label, std::move(name));
+    }
+  }
+
+  bool read(std::deque<Record>& records) override {
+    if (next_ == files_.size()) return false;
+    const auto& [label, name] = files_[next_++];
+    Record record{.label = label, .file = (root_ / label / name).string()};
+    TextStream stream(record.file, encoding_);
+    try {
+      while (const auto text = stream.read()) check_text_size(record.text.append(*text).size());
+    } catch (const Error& error) {
+      throw FileError(record.file, ": ", error.what());
+    }
+    records.push_back(std::move(record));
+    return true;
+  }
+
+  std::optional<double> fraction() const override {
+    return static_cast<double>(next_) / static_cast<double>(std::max<std::size_t>(files_.size(), 1));
+  }
+
+ private:
+  std::filesystem::path root_;
+  std::string encoding_;
+  std::vector<std::pair<std::string, std::string>> files_;  // label, name
+  std::size_t next_ = 0;
+};
+
+}  // namespace
+
+std::unique_ptr<Source> open_folder(const InputOptions& options) {
+  return std::make_unique<FolderSource>(options);
+}
+
+}  // namespace attend::cli

@@ -1,0 +1,87 @@
+// Texts and their labels, from wherever people keep them.
+#pragma once
+
+#include <array>
+#include <cstddef>
+#include <deque>
+#include <exception>
+#include <memory>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace attend::cli {
+
+inline constexpr std::size_t max_text_bytes = std::size_t{16} << 20;
+inline constexpr std::array<std::string_view, 4> format_names{"lines", "csv", "tsv", "jsonl"};
+
+struct InputOptions {
+  std::vector<std::string> texts = {};  ///< Texts given directly. Without any, `path` is read.
+  std::string path = "-";               ///< A file, a folder with one folder per label, or standard input.
+  std::string format = {};              ///< One of `format_names`. By default the extension says.
+  std::string encoding = "UTF-8";
+  std::string text_column = {};  ///< By default "text", or another usual name.
+  std::string label_column = {};
+  std::vector<std::string> header = {};  ///< The column names of a table that has no header.
+  bool quotes = true;                    ///< Whether a table's cells may be wrapped in quotes.
+  bool labelled = false;                 ///< Whether each text must come with a label.
+};
+
+inline std::string input_name(const InputOptions& options) {
+  return options.path == "-" ? "standard input" : options.path;
+}
+
+struct Record {
+  std::string text = {};
+  std::string label = {};  ///< As written in the file; see LabelMatcher.
+  std::string file = {};   ///< Only for a text that is a file of its own.
+  std::size_t line = 0;    ///< Where the record starts in the input, from 1; otherwise 0.
+};
+
+/// Records in order. Memory does not grow with their number.
+class Source {
+ public:
+  virtual ~Source() = default;
+
+  /// Appends the next records, perhaps none. Returns false once the input has ended.
+  virtual bool read(std::deque<Record>& records) = 0;
+
+  /// Whether `read` would return without waiting.
+  virtual bool ready() const { return true; }
+
+  /// The share of the input that has been read, where it is known.
+  virtual std::optional<double> fraction() const = 0;
+};
+
+class Reader {
+ public:
+  explicit Reader(const InputOptions& options);
+
+  /// Waits for one record, then adds those that are already there, up to about `bytes` of text. It is empty
+  /// at the end. A fault in the input is thrown after the records before it have been returned.
+  std::vector<Record> next_batch(std::size_t bytes);
+
+  /// The share of the input that has been returned, where it is known.
+  std::optional<double> fraction() const;
+
+  /// "reviews.csv, line 7", for messages.
+  std::string place(const Record& record) const;
+
+ private:
+  std::string name_;
+  std::unique_ptr<Source> source_;
+  std::deque<Record> waiting_;
+  std::size_t returned_ = 0;
+  std::exception_ptr fault_;
+  bool more_ = true;
+};
+
+inline std::vector<std::string_view> texts_of(const std::vector<Record>& records) {
+  std::vector<std::string_view> texts;
+  texts.reserve(records.size());
+  for (const Record& record : records) texts.emplace_back(record.text);
+  return texts;
+}
+
+}  // namespace attend::cli

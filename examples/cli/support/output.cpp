@@ -1,0 +1,56 @@
+#include "support/output.hpp"
+
+#include "attend/text/utf8.hpp"
+#include "support/posix.hpp"
+
+namespace attend::cli {
+
+void print(std::string_view text) {
+  if (write_all(STDOUT_FILENO, text)) return;
+  if (errno == EPIPE) throw OutputClosed();
+  throw FileError("cannot write the output: ", errno_text());
+}
+
+void note(std::string_view message) {
+  const std::string erase_line = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
+  write_all(STDERR_FILENO, erase_line + "attend: " + printable(message) + '\n');
+}
+
+std::string printable(std::string_view text, std::string_view kept) {
+  constexpr std::string_view hex = "0123456789abcdef";
+  std::string shown;
+  for (std::size_t at = 0; at < text.size();) {
+    const auto [code, size] = text::character_at(text, at);
+    at += size;
+    const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
+    if (control && kept.find(static_cast<char>(code)) == std::string_view::npos) {
+      shown += {'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]};
+    } else {
+      text::append_utf8(code, shown);
+    }
+  }
+  return shown;
+}
+
+std::string excerpt(std::string_view text, std::size_t characters) {
+  std::size_t end = 0;
+  for (; characters > 0 && end < text.size(); --characters) end += text::character_at(text, end).size;
+  return std::string(text.substr(0, end)) + (end < text.size() ? "..." : "");
+}
+
+std::string fixed(double value, int decimals) {
+  std::array<char, 400> digits{};
+  char* const first = digits.data();
+  return {first, std::to_chars(first, first + digits.size(), value, std::chars_format::fixed, decimals).ptr};
+}
+
+void JsonObject::write_string(std::string_view text) {
+  std::string escaped;
+  for (const char c : text) {
+    if (c == '"' || c == '\\' || c == '\n') escaped += '\\';
+    escaped += c == '\n' ? 'n' : c;
+  }
+  members_ += '"' + printable(escaped) + '"';
+}
+
+}  // namespace attend::cli

@@ -1,0 +1,133 @@
+#include "cli/workspace.hpp"
+
+namespace attend::testing {
+namespace {
+
+using ::testing::HasSubstr;
+
+class Command : public Workspace {
+ protected:
+  /// Runs a subcommand on the tiny classifier.
+  Outcome run(const std::string& subcommand, const std::string& rest) const {
+    return shell("attend " + subcommand + " --model \"$MODELS/distilbert\" " + rest);
+  }
+
+  void write_cases() const {
+    std::string lines;
+    for (const Json& example : cases) lines += example.dump() + '\n';
+    write("cases.jsonl", lines);
+  }
+
+  const Json cases = Json::parse(contents(fixture("models/distilbert/expected.json")))["cases"];
+};
+
+TEST_F(Command, ClassifyAgreesWithTransformers) {
+  write_cases();
+  const std::vector<Json> answers =
+      run("classify", "--input cases.jsonl --json --threads 2 --device cpu").json();
+  ASSERT_EQ(answers.size(), cases.size());
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    EXPECT_EQ(answers[i]["label"], cases[i]["label"]);
+    EXPECT_EQ(answers[i]["truncated"], cases[i]["truncated"]);
+    EXPECT_NEAR(answers[i]["score"], cases[i]["score"], 2e-4);
+    for (const int label : {0, 1}) EXPECT_NEAR(answers[i]["logits"][label], cases[i]["logits"][label], 2e-4);
+  }
+}
+
+TEST_F(Command, ClassifyForPeople) {
+  EXPECT_EQ(run("classify", "'A great film!'").out, "POSITIVE  0.6906  A great film!\n");
+  EXPECT_THAT(run("classify", "'\x1b[2J'").out, HasSubstr("  \\u001b[2J\n"));
+  EXPECT_THAT(run("classify", "'" + std::string(600, '!') + "'").out, HasSubstr("...  (cut to "));
+}
+
+TEST_F(Command, EachArgumentIsOneText) {
+  const std::vector<Json> answers = run("tokenize", "--json '[a, b]' '' '{}' ++ classify -- --good").json();
+  ASSERT_EQ(answers.size(), 6);
+  write("a.txt", "[a, b]\n\n{}\n++\nclassify\n--good\n");
+  EXPECT_EQ(answers, run("tokenize", "--json <a.txt").json());
+}
+
+TEST_F(Command, TokenizeGivesUncutIds) {
+  write_cases();
+  const std::vector<Json> answers = run("tokenize", "--input cases.jsonl --json").json();
+  ASSERT_EQ(answers.size(), cases.size());
+  for (std::size_t i = 0; i < answers.size(); ++i) {
+    if (cases[i]["truncated"]) {
+      EXPECT_GT(answers[i]["ids"].size(), cases[i]["ids"].size());
+    } else {
+      EXPECT_EQ(answers[i]["ids"], cases[i]["ids"]);
+    }
+  }
+  EXPECT_EQ(run("tokenize", "good").out, "[CLS]:2 good:84 [SEP]:3\n");
+}
+
+TEST_F(Command, AnswersWhileItsInputStaysOpen) {
+  const Outcome outcome = shell(R"(mkfifo questions answers
+    attend classify --model "$MODELS/distilbert" --input - <questions >answers &
+    exec 3>questions 4<answers
+    printf 'A great film!\ngo' >&3; read -r label rest <&4; echo $label
+    printf 'od\n' >&3; read -r label rest <&4; echo $label
+    exec 3>&-; wait $!)");
+  EXPECT_EQ(outcome.out, "POSITIVE\nNEGATIVE\n");
+  EXPECT_EQ(outcome.status, 0);
+}
+
+TEST_F(Command, Evaluate) {
+  // The model says POSITIVE for the first text and NEGATIVE for the second.
+  write("a.csv", "Review;Sentiment\nA great film!;pos\ngood;1.0\ngood;negative\ngood;0\n");
+  const Json scores = run("evaluate", "--input a.csv --json").json().at(0);
+  EXPECT_EQ(scores["count"], 4);
+  EXPECT_EQ(scores["accuracy"], 0.75);
+  EXPECT_EQ(scores["confusion"], Json::parse("[[2, 0], [1, 1]]"));
+  EXPECT_EQ(scores["f1"], Json({0.8, 2.0 / 3}));
+  EXPECT_THAT(run("evaluate", "--input a.csv").out, HasSubstr("0.7500  (3 of 4)"));
+
+  write("b.csv", "text,label\nA great film!,up\ngood,down\n");
+  expect_refusal(run("evaluate", "--input b.csv"), "b.csv, line 2", "\"up\"", "--labels");
+  EXPECT_EQ(run("evaluate", "--input b.csv --labels down,up --json").json().at(0)["accuracy"], 1);
+  write("c.csv", "text,label\n");
+  expect_refusal(run("evaluate", "--input c.csv"), "c.csv holds no texts");
+}
+
+TEST_F(Command, InfoNeedsOnlyAConfig) {
+  write("decoder/config.json", R"({"model_type": "llama", "hidden_size": 8})");
+  const Json facts = shell("attend info --model decoder --json").json().at(0);
+  EXPECT_TRUE(std::filesystem::equivalent(facts["folder"].get<std::string>(), folder / "decoder"));
+  EXPECT_EQ(facts["width"], 8);
+  EXPECT_THAT(run("info", "").out, HasSubstr("NEGATIVE, POSITIVE"));
+}
+
+TEST_F(Command, BadFlagsAndFilesGetOneMessage) {
+  expect_refusal(shell("attend"), "subcommand");
+  expect_refusal(shell("attend clasify good"), "clasify");
+  expect_refusal(run("classify", "--fast good"), "--fast");
+  expect_refusal(run("classify", "--precision fp64 good"), "--precision", "fp32");
+  expect_refusal(run("classify", "--device cuda good"), "no CUDA");
+  expect_refusal(run("classify", "--threads -1 good"), "--threads");
+  expect_refusal(run("classify", "--input a.txt good"), "--input");
+  expect_refusal(run("classify", "--input absent.csv"), "absent.csv", "No such file");
+  expect_refusal(shell("attend classify --model ./absent good"), "./absent");
+  write("damaged/config.json", "{");
+  expect_refusal(shell("attend info --model damaged"), "config.json");
+}
+
+TEST_F(Command, AnswersTheRowsBeforeAFault) {
+  write("a.txt", "good\ngood\n\xff\n");
+  const Outcome outcome = run("classify", "--input a.txt --json");
+  EXPECT_EQ(outcome.json().size(), 2);
+  expect_refusal(outcome, "a.txt, line 3");
+}
+
+TEST_F(Command, AClosedPipeEndsQuietly) {
+  const Outcome outcome = shell(
+      R"(yes good 2>/dev/null | { attend tokenize --model "$MODELS/distilbert"; echo $? >&2; } | head -n 1)");
+  EXPECT_EQ(outcome.err, "0\n");
+}
+
+TEST_F(Command, AFullDiskIsAnError) {
+  if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "there is no /dev/full";
+  expect_refusal(run("classify", "good >/dev/full"), "cannot write the output", "No space");
+}
+
+}  // namespace
+}  // namespace attend::testing

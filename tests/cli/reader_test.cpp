@@ -1,0 +1,155 @@
+#include "data/reader.hpp"
+
+#include "cli/workspace.hpp"
+#include "data/names.hpp"
+
+namespace attend::testing {
+namespace {
+
+using Rows = std::vector<std::string>;
+
+class Reading : public Workspace {
+ protected:
+  /// Each record as "text", or as "text=label".
+  static Rows rows_at(const std::string& path, cli::InputOptions options = {}) {
+    options.path = path;
+    cli::Reader reader(options);
+    Rows rows;
+    for (std::vector<cli::Record> batch; !(batch = reader.next_batch(100)).empty();) {
+      for (const auto& record : batch)
+        rows.push_back(record.text + (options.labelled ? '=' + record.label : ""));
+    }
+    return rows;
+  }
+
+  Rows rows(const std::string& name, const std::string& bytes, const cli::InputOptions& options = {}) const {
+    return rows_at(write(name, bytes), options);
+  }
+
+  Rows labelled(const std::string& name, const std::string& bytes) const {
+    return rows(name, bytes, {.labelled = true});
+  }
+};
+
+TEST_F(Reading, LinesEndOnlyAtReturnsAndLineFeeds) {
+  EXPECT_EQ(rows("a.txt", "\ufeffa\r\n\nb\u0085c\u2028d\re"), (Rows{"a", "", "b\u0085c\u2028d", "e"}));
+  EXPECT_EQ(rows("a.txt", ""), Rows{});
+}
+
+TEST_F(Reading, TablesAsPeopleSaveThem) {
+  for (const char* table : {
+           "text,label\n\"good, really\",1\n,0\n5\" disk,0\n",
+           "\ufefftext;label\r\ngood, really;1\r\n;0\r\n\"5\"\" disk\";0",
+           "text\tlabel\rgood, really\t1\r\t0\r5\" disk\t0\r",
+           "Our \"best\" reviews\n\n Text , LABEL \n\n\"good, really\", 1\n,\n\"\",0\n5\" disk,0\n,\n",
+           "Review,,\nreview,sentiment,\n\"good, really\",1,\n,0,\n5\" disk,0,\n",
+           "sep=;\n\"row\nnumber\";Label;Text\n7;1;good, really\n8;0;\n9;0;5\" disk\n",
+       }) {
+    EXPECT_EQ(labelled("a.csv", table), (Rows{"good, really=1", "=0", "5\" disk=0"})) << table;
+  }
+}
+
+TEST_F(Reading, QuotedLineBreaksStayInTheirText) {
+  EXPECT_EQ(labelled("a.csv", "text,label\r\n\"a\r\n\r\nb\",1\r\nc,0\r\n"), (Rows{"a\n\nb=1", "c=0"}));
+  EXPECT_EQ(labelled("a.tsv", "text\tlabel\n\"a\n\"\"b\"\"\"\t1\nc\t0\n"), (Rows{"a\n\"b\"=1", "c=0"}));
+  EXPECT_EQ(labelled("a.tsv", "label\ttext\n1\t\"a\nb\"\n0\tc\n"), (Rows{"a\nb=1", "c=0"}));
+}
+
+TEST_F(Reading, BareQuotesInTsvSwallowNoRows) {
+  EXPECT_EQ(labelled("a.tsv", "sentence\tlabel\n\" opens\t1\ncloses \"\t0\n\"a\" b\t1\n\"last\t0\n"),
+            (Rows{"\" opens=1", "closes \"=0", "\"a\" b=1", "\"last=0"}));
+  EXPECT_EQ(rows("a.tsv", "text\tn\n\"a\"\t1\n", {.quotes = false}), Rows{"\"a\""});
+}
+
+TEST_F(Reading, OneColumnKeepsCommasAndEmptyTexts) {
+  EXPECT_EQ(rows("a.csv", "text\na, b\n\n\"\"\nc\n\n\n"), (Rows{"a, b", "", "", "c"}));
+}
+
+TEST_F(Reading, FlagsNameTheColumns) {
+  EXPECT_EQ(
+      rows("a.csv", "text,Body,y\na,b,c\n", {.text_column = "body", .label_column = "y", .labelled = true}),
+      Rows{"b=c"});
+  EXPECT_EQ(
+      rows("a.txt", "1\ta, b\n0\tc\n", {.format = "tsv", .header = {"label", "text"}, .labelled = true}),
+      (Rows{"a, b=1", "c=0"}));
+}
+
+TEST_F(Reading, AmbiguousTablesNameTheLineAndTheWayOut) {
+  const auto reading = [&](const char* table) { return [=, this] { labelled("a.csv", table); }; };
+  EXPECT_THAT(reading("text,label\na,1\nb, c,0\n"), fails_with("a.csv, line 3", "3 cells", "quotes"));
+  EXPECT_THAT(reading("text,label\na\nb,0\n"), fails_with("a.csv, line 2", "1 cell"));
+  EXPECT_THAT(reading("text,label\n\"a\" b,1\n\"c\",0\n"), fails_with("a.csv, line 2", "--no-quotes"));
+  EXPECT_THAT(reading("text,label\n\"a,1\nb,0\n"), fails_with("line 2", "never closed"));
+  EXPECT_THAT(reading("good,1\nbad,0\n"), fails_with("good,1", "--text-column", "--header"));
+  EXPECT_THAT(reading("review,comment,label\na,b,1\n"), fails_with("line 1", "both", "--text-column"));
+  EXPECT_THAT(reading("text,stars\na,1\n"), fails_with("text, stars", "--label-column"));
+  EXPECT_THAT([&] { labelled("a.txt", "a\n"); }, fails_with("--format"));
+}
+
+TEST_F(Reading, JsonLines) {
+  EXPECT_EQ(labelled("a.jsonl", "{\"text\":\"a\\nb\",\"label\":1}\n\n{\"Label\":\"neg\",\"Text\":null}\n"),
+            (Rows{"a\nb=1", "=neg"}));
+  EXPECT_THAT([&] { rows("a.jsonl", "{\"text\":\"a\"}\n{\"text\"\n"); },
+              fails_with("a.jsonl, line 2", "JSON"));
+  EXPECT_THAT([&] { rows("a.jsonl", "{\"words\":\"a\"}"); }, fails_with("line 1", "words", "--text-column"));
+}
+
+TEST_F(Reading, Encodings) {
+  EXPECT_EQ(rows("a.txt", "caf\xe9\n", {.encoding = "windows-1252"}), Rows{"café"});
+  EXPECT_EQ(rows("a.txt", std::string("\xff\xfe\xe9\0\n\0a\0", 8), {.encoding = "UTF-16"}), (Rows{"é", "a"}));
+  for (const char* bad : {"a\ncaf\xe9\nb\n", "a\n\xed\xa0\x80\n", "a\n\xe2\x82"}) {
+    EXPECT_THAT([&] { rows("a.txt", bad); }, fails_with("a.txt, line 2", "not valid UTF-8", "--encoding"));
+  }
+  EXPECT_THAT([&] { rows("a.txt", "a", {.encoding = "runes"}); }, fails_with("--encoding", "runes"));
+}
+
+TEST_F(Reading, GzipAndCharactersAcrossPieces) {
+  Rows expected;
+  std::string text;
+  for (int i = 0; i < 20000; ++i) text += expected.emplace_back(concat("€😀", i)) + "\r\n";
+  EXPECT_TRUE(rows("a.txt", text) == expected);
+
+  ASSERT_EQ(shell("gzip <a.txt >a.gz; head -c 9000 a.gz >cut.gz; echo end | gzip >>a.gz").status, 0);
+  expected.emplace_back("end");
+  EXPECT_TRUE(rows_at(folder / "a.gz") == expected);
+  EXPECT_THAT([&] { rows_at(folder / "cut.gz"); }, fails_with("cut.gz", "cut short"));
+}
+
+TEST_F(Reading, OneTextHasALimit) {
+  EXPECT_EQ(rows("a.txt", std::string(cli::max_text_bytes, 'a')).size(), 1);
+  EXPECT_THAT([&] { rows("a.txt", std::string(cli::max_text_bytes + 1, 'a')); },
+              fails_with("line 1", "16 MiB"));
+}
+
+TEST_F(Reading, AFolderPerLabel) {
+  for (const char* name : {"pos/2.txt", "pos/1.txt", "neg/3.txt", "unsup/4.txt", "urls.txt", "pos/.hidden"}) {
+    write(std::string("imdb/train/") + name, name);
+  }
+  EXPECT_EQ(rows_at(folder / "imdb/train", {.labelled = true}),
+            (Rows{"neg/3.txt=neg", "pos/1.txt=pos", "pos/2.txt=pos"}));
+  EXPECT_EQ(rows_at(folder / "imdb/train/neg"), Rows{"neg/3.txt"});
+  EXPECT_THAT([&] { rows_at(folder / "imdb"); }, fails_with("train holds folders"));
+}
+
+TEST(LabelMatcher, MatchesNamesAndNumbers) {
+  const cli::LabelMatcher matcher(Rows{"NEGATIVE", "POSITIVE"});
+  for (const char* label : {"1", "1.0", "1,00", "1E+00", " Positive ", "pos"})
+    EXPECT_EQ(matcher.index(label, ""), 1);
+  for (const char* label : {"0", "0.0", "negative", "NEG"}) EXPECT_EQ(matcher.index(label, ""), 0);
+  for (const char* label : {"-1", "2", "0.5", "n", "neutral", "99999999999999999999999"}) {
+    EXPECT_THAT([&] { matcher.index(label, "a.csv, line 4"); },
+                fails_with("a.csv, line 4", label, "--labels"));
+  }
+}
+
+TEST(LabelMatcher, ANumberThatIsANameIsNoPosition) {
+  const cli::LabelMatcher stars(Rows{"1", "2", "3"});
+  EXPECT_EQ(stars.index("1.0", ""), 0);
+  EXPECT_THAT([&] { stars.index("0", ""); }, fails_with("\"0\""));
+  const cli::LabelMatcher signs(Rows{"NEGATIVE", "POSITIVE"}, Rows{"-1", "1"});
+  EXPECT_EQ(signs.index("-1.0", ""), 0);
+  EXPECT_EQ(signs.index("1", ""), 1);
+}
+
+}  // namespace
+}  // namespace attend::testing
