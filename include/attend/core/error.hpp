@@ -22,8 +22,8 @@ std::string concat(const Parts&... parts) {
 /// "[2, 3, 4]"
 inline std::string shape_text(std::span<const Index> shape) {
   std::string text;
-  for (const Index size : shape) text += (text.empty() ? "" : ", ") + std::to_string(size);
-  return "[" + text + "]";
+  for (const Index size : shape) text += concat(text.empty() ? "" : ", ", size);
+  return concat('[', text, ']');
 }
 
 /// The base of everything that attend throws. The constructor's arguments are joined into the message.

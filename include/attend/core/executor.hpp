@@ -34,6 +34,15 @@ class Executor {
   virtual void parallel_for(Index count, TaskRef task) = 0;
 };
 
+/// Runs every task on the calling thread.
+class InlineExecutor final : public Executor {
+ public:
+  int workers() const override { return 1; }
+  void parallel_for(Index count, TaskRef task) override {
+    for (Index i = 0; i < count; ++i) task(i);
+  }
+};
+
 /// Calls `body(begin, end)` on ranges that cover [0, count). `cost` is the number of values that one item
 /// touches: work too small to pay for a hand-over stays on this thread.
 template <class Body>

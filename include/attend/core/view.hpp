@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <functional>
 #include <type_traits>
 #include <utility>
 
@@ -151,6 +152,21 @@ class TensorView {
   Shape<Rank> shape_{};
   Shape<Rank> strides_{};
 };
+
+/// Whether the ranges of addresses that two views span intersect.
+template <class A, int RankA, class B, int RankB>
+bool may_overlap(TensorView<A, RankA> a, TensorView<B, RankB> b) {
+  const auto range = [](auto x) {
+    auto* low = x.data();
+    auto* high = x.data();
+    for (int axis = 0; axis < x.rank; ++axis)
+      (x.stride(axis) < 0 ? low : high) += (x.shape(axis) - 1) * x.stride(axis);
+    return std::pair<const void*, const void*>(low, high + 1);
+  };
+  const std::less<> less;
+  return a.size() > 0 && b.size() > 0 && less(range(a).first, range(b).second) &&
+         less(range(b).first, range(a).second);
+}
 
 /// A view, without a copy, of a Tensor, a TensorView, an Eigen matrix, array, block or map (a vector has
 /// rank 1), an `Eigen::Tensor` or an `Eigen::TensorMap`.

@@ -1,0 +1,11 @@
+// All of attend. For the tensor and attention operations alone, which need only Eigen, include ops.hpp.
+#pragma once
+
+#include "attend/core.hpp"
+#include "attend/cpu.hpp"
+#include "attend/io.hpp"
+#include "attend/nn.hpp"
+#include "attend/ops.hpp"
+#include "attend/simd.hpp"
+#include "attend/tasks.hpp"
+#include "attend/text.hpp"

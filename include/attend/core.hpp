@@ -1,0 +1,18 @@
+#pragma once
+
+#include "attend/core/aligned_buffer.hpp"
+#include "attend/core/attention_options.hpp"
+#include "attend/core/attention_problem.hpp"
+#include "attend/core/cpu_count.hpp"
+#include "attend/core/eigen.hpp"
+#include "attend/core/epilogue.hpp"
+#include "attend/core/error.hpp"
+#include "attend/core/executor.hpp"
+#include "attend/core/index.hpp"
+#include "attend/core/parameter.hpp"
+#include "attend/core/scratch.hpp"
+#include "attend/core/system.hpp"
+#include "attend/core/tensor.hpp"
+#include "attend/core/thread_pool.hpp"
+#include "attend/core/token_batch.hpp"
+#include "attend/core/view.hpp"

@@ -1,0 +1,18 @@
+#pragma once
+
+#include <cstdint>
+
+namespace attend {
+
+/// `gelu` is the exact form, with erf.
+enum class Activation : std::uint8_t { none, gelu, gelu_tanh, relu, silu, tanh };
+
+/// What a linear layer does to its result before storing it: activation(x W' + b) * gate + residual.
+template <class Matrix>
+struct Epilogue {
+  Activation activation = Activation::none;
+  const Matrix* gate = nullptr;
+  const Matrix* residual = nullptr;
+};
+
+}  // namespace attend

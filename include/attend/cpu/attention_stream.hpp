@@ -1,0 +1,172 @@
+// Attention for a few rows, as in a decode step, which is bound by reading K and V.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <cmath>
+
+#include "attend/core/scratch.hpp"
+#include "attend/cpu/attention_rows.hpp"
+#include "attend/cpu/tile.hpp"
+
+namespace attend::inline ATTEND_ISA::cpu {
+
+/// Too few rows to fill the lanes, so channels lie along them, and K and V are read where they are. The keys
+/// are cut into spans of a fixed length, which threads attend to separately and `merge` joins.
+template <class T>
+class StreamAttention {
+  using Scalar = Wide<T>;
+  using V = simd::Vec<Scalar>;
+  static constexpr int tile_rows = 4;
+  static constexpr int tile_vectors = simd::registers / 8;
+  static constexpr Index span_keys = 256;
+
+ public:
+  static constexpr Index most_rows = 12;
+
+  explicit StreamAttention(const AttentionRows<T>& rows)
+      : rows_(rows),
+        padded_rows_(round_up(rows.size(), tile_rows)),
+        channels_(round_up(rows.problem.v.shape(3), V::size)) {}
+
+  Index spans() const { return ceil_div(rows_.end(rows_.size() - 1) - rows_.begin(0), span_keys); }
+
+  /// A span's result is one row of these for each row: the weighted values, then the maximum and the total.
+  Index result_stride() const { return channels_ + V::size + 1; }
+  Index result_size() const { return padded_rows_ * result_stride(); }
+
+  void attend_span(Index span, Scalar* result) const {
+    const Index first = rows_.begin(0) + span * span_keys;
+    const Index count = std::min(span_keys, rows_.end(rows_.size() - 1) - first);
+    alignas(cache_line) std::array<Scalar, tile_rows * span_keys> scores;
+    for (Index row = 0; row < rows_.size(); row += tile_rows) {
+      Scalar* sums = result + row * result_stride();
+      score(row, first, count, scores.data());
+      for (Index r = 0; r < std::min<Index>(tile_rows, rows_.size() - row); ++r) {
+        softmax(row + r, first, count, scores.data() + r * span_keys, sums + r * result_stride() + channels_);
+      }
+      add_values(first, count, scores.data(), sums);
+    }
+  }
+
+  /// Joins the spans' results, which lie end to end, into the output. Returns whether all of it is finite.
+  bool merge(const Scalar* results) const {
+    const Index size = rows_.problem.v.shape(3);
+    const Index spans = this->spans();
+    Scratch<Scalar> factors(spans);
+    V zeros = V::zero();
+    for (Index row = 0; row < rows_.size(); ++row) {
+      const auto result = [&](Index span) { return results + span * result_size() + row * result_stride(); };
+      Scalar maximum = lowest_score<Scalar>;
+      Scalar total = 0;
+      for (Index s = 0; s < spans; ++s) maximum = std::max(maximum, result(s)[channels_]);
+      for (Index s = 0; s < spans; ++s) {
+        factors.data()[s] = std::exp(result(s)[channels_] - maximum);
+        total += factors.data()[s] * result(s)[channels_ + 1];
+      }
+      for (Index c = 0; c < size; c += V::size) {
+        V sum = V::zero();
+        for (Index s = 0; s < spans; ++s)
+          sum = multiply_add(V::load(result(s) + c), V::of(factors.data()[s]), sum);
+        sum = total == 0 ? V::zero() : sum / V::of(total);
+        sum.store(rows_.out(row) + c, size - c);
+        zeros = zeros + sum * V::zero();
+      }
+    }
+    return zeros.sum() == 0;
+  }
+
+ private:
+  /// The scaled scores of one tile of rows, as [tile_rows, span_keys]. It also sends for the values.
+  [[gnu::noinline]] void score(Index row, Index first, Index count, Scalar* scores) const {
+    const Index size = rows_.problem.k.shape(3);
+    const Index stride = round_up(size, V::size);
+    const Index value_bytes = rows_.problem.v.shape(3) * Index{sizeof(T)};
+    const V scale = V::of(static_cast<Scalar>(rows_.problem.scale()));
+    Scratch<Scalar> queries(tile_rows * stride);
+    Scalar* q = queries.data();
+    for (Index r = 0; r < tile_rows; ++r) {
+      const T* from = rows_.q(std::min(row + r, rows_.size() - 1));
+      for (Index c = 0; c < size; c += V::size)
+        (V::load(from + c, size - c) * scale).store(q + r * stride + c);
+    }
+    const T* keys = rows_.k(first);
+    const T* values = rows_.v(first);
+    const Index key_stride = rows_.problem.k.stride(2);
+    const Index value_stride = rows_.problem.v.stride(2);
+    for (Index j = 0; j < count; j += V::size) {
+      std::array<simd::Square<Scalar>, tile_rows> products;
+      for (Index i = 0; i < V::size; ++i) {
+        const Index key = std::min(j + i, count - 1);
+        for (Index byte = 0; byte < value_bytes; byte += cache_line) {
+          simd::prefetch(reinterpret_cast<const char*>(values + key * value_stride) + byte);
+        }
+        std::array<V, tile_rows> sums{V::zero(), V::zero(), V::zero(), V::zero()};
+        for (Index c = 0; c < size; c += V::size) {
+          const V k = V::load(keys + key * key_stride + c, size - c);
+          ATTEND_UNROLL for (Index r = 0; r < tile_rows; ++r) sums[r] =
+              multiply_add(V::load(q + r * stride + c), k, sums[r]);
+        }
+        ATTEND_UNROLL for (Index r = 0; r < tile_rows; ++r) products[r][i] = sums[r];
+      }
+      for (Index r = 0; r < tile_rows; ++r)
+        simd::row_sums<Scalar>(products[r]).store(scores + r * span_keys + j);
+    }
+  }
+
+  /// Masks one row's scores and turns them into weights. `summary` receives their maximum and total.
+  void softmax(Index row, Index first, Index count, Scalar* scores, Scalar* summary) const {
+    alignas(cache_line) std::array<Scalar, span_keys> bias;
+    const Index padded = round_up(count, V::size);
+    rows_.read_mask(row, first, count, bias.data());
+    std::fill_n(bias.begin(), std::clamp<Index>(rows_.begin(row) - first, 0, count), hidden<Scalar>);
+    std::fill(bias.begin() + std::clamp<Index>(rows_.end(row) - first, 0, count), bias.begin() + padded,
+              hidden<Scalar>);
+    V maxima = V::of(lowest_score<Scalar>);
+    for (Index j = 0; j < count; j += V::size) {
+      const V masked = rows_.masked(rows_.capped(V::load(scores + j)), V::load(&bias[j]));
+      maxima = max(maxima, masked);
+      masked.store(scores + j);
+    }
+    const Scalar maximum = maxima.largest();
+    V totals = V::zero();
+    for (Index j = 0; j < count; j += V::size) {
+      const V weights = simd::exp(V::load(scores + j) - V::of(maximum));
+      totals = totals + weights;
+      weights.store(scores + j);
+    }
+    summary[0] = maximum;
+    summary[1] = totals.sum();
+  }
+
+  [[gnu::noinline]] void add_values(Index first, Index count, const Scalar* weights, Scalar* sums) const {
+    const Index size = rows_.problem.v.shape(3);
+    const Index stride = rows_.problem.v.stride(2);
+    const Index sums_stride = result_stride();
+    const T* values = rows_.v(first);
+    Index c = 0;
+    while (size - c >= V::size) {
+      with_constant<tile_vectors>((size - c) / V::size, [&](auto vectors) {
+        Tile<simd::FloatDot<Scalar>, tile_rows, vectors> tile;
+        tile.clear();
+        tile.accumulate(weights, span_keys, 1, values + c, stride, count);
+        tile.each([&](V sum, Index r, Index column) { sum.store(sums + r * sums_stride + c + column); });
+        c += vectors * V::size;
+      });
+    }
+    for (Index r = 0; r < tile_rows && c < size; ++r) {
+      V sum = V::zero();
+      for (Index j = 0; j < count; ++j) {
+        sum =
+            multiply_add(V::of(weights[r * span_keys + j]), V::load(values + j * stride + c, size - c), sum);
+      }
+      sum.store(sums + r * sums_stride + c);
+    }
+  }
+
+  AttentionRows<T> rows_;
+  Index padded_rows_;
+  Index channels_;
+};
+
+}  // namespace attend::inline ATTEND_ISA::cpu

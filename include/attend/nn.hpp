@@ -1,0 +1,8 @@
+#pragma once
+
+#include "attend/nn/backend.hpp"
+#include "attend/nn/encoder.hpp"
+#include "attend/nn/encoder_config.hpp"
+#include "attend/nn/encoder_parameters.hpp"
+#include "attend/nn/first_token_attention.hpp"
+#include "attend/nn/sequence_classifier.hpp"

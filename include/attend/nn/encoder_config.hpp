@@ -1,0 +1,111 @@
+// What tells the encoder families apart: the keys of their configs and the names of their tensors.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <string>
+#include <string_view>
+
+#include "attend/core/epilogue.hpp"
+#include "attend/io/json.hpp"
+
+namespace attend {
+
+struct EncoderFamily {
+  std::string_view model_type;  ///< also the prefix of its tensors
+  struct {
+    const char *width, *layers, *heads, *ffn_width, *activation;
+  } keys;
+  struct {
+    const char *layer, *query, *key, *value, *out, *attention_norm, *up, *down, *ffn_norm;
+  } names;
+  bool token_types;
+  /// The standard head is classifier(activation(pooler(first token))).
+  struct {
+    const char* pooler;
+    bool prefixed;
+    Activation activation;
+  } head;
+};
+
+inline constexpr std::array<EncoderFamily, 2> encoder_families{{
+    {"distilbert",
+     {"dim", "n_layers", "n_heads", "hidden_dim", "activation"},
+     {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
+      "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"},
+     false,
+     {"pre_classifier", false, Activation::relu}},
+    {"bert",
+     {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act"},
+     {"encoder.layer.", "attention.self.query", "attention.self.key", "attention.self.value",
+      "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
+      "output.LayerNorm"},
+     true,
+     {"pooler.dense", true, Activation::tanh}},
+}};
+
+/// The activation that `key` of a Transformers config names.
+inline Activation read_activation(const Config& config, const std::string& key, const std::string& fallback) {
+  const auto name = config.get(key, fallback);
+  if (name == "gelu" || name == "gelu_python") return Activation::gelu;
+  if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh") return Activation::gelu_tanh;
+  if (name == "relu") return Activation::relu;
+  if (name == "silu" || name == "swish") return Activation::silu;
+  throw FileError(config.name(), ": the activation \"", name,
+                  "\" is not supported; gelu, gelu_new, gelu_fast, gelu_pytorch_tanh, relu and silu are");
+}
+
+struct EncoderConfig {
+  const EncoderFamily* family = nullptr;
+  Index vocabulary = 0;
+  Index positions = 0;
+  Index token_types = 0;
+  Index width = 0;
+  Index layers = 0;
+  Index heads = 0;
+  Index ffn_width = 0;
+  Activation activation = Activation::gelu;
+  double epsilon = 1e-12;
+
+  explicit EncoderConfig(const Config& config) : family(&family_of(config)) {
+    vocabulary = config.size("vocab_size");
+    positions = config.size("max_position_embeddings");
+    width = config.size(family->keys.width);
+    layers = config.size(family->keys.layers);
+    heads = config.size(family->keys.heads);
+    ffn_width = config.size(family->keys.ffn_width);
+    activation = read_activation(config, family->keys.activation, "gelu");
+    if (family->token_types) {
+      token_types = config.has("type_vocab_size") ? config.size("type_vocab_size") : 2;
+      epsilon = config.get("layer_norm_eps", epsilon);
+    }
+    if (width % heads != 0)
+      throw FileError(config.name(), ": ", heads, " heads do not divide the width ", width);
+    if (epsilon < 0)
+      throw FileError(config.name(), ": \"layer_norm_eps\" is ", epsilon, ", expected at least 0");
+
+    const auto refuse = [&](const char* key, const Json& supported) {
+      if (config.get(key, supported) == supported) return;
+      throw FileError(config.name(), ": \"", key, "\" is ", config.get<Json>(key).dump(), ", and only ",
+                      supported.dump(), " is supported");
+    };
+    refuse("is_decoder", false);
+    refuse("position_embedding_type", "absolute");
+    refuse("pruned_heads", Json::object());
+  }
+
+ private:
+  static const EncoderFamily& family_of(const Config& config) {
+    const auto type = config.get<std::string>("model_type", "");
+    std::string supported;
+    for (const EncoderFamily& family : encoder_families) {
+      // The oldest configs have no type.
+      if (type.empty() ? config.has(family.keys.width) : type == family.model_type) return family;
+      supported += concat(supported.empty() ? "" : ", ", family.model_type);
+    }
+    throw FileError(config.name(), ": the model_type \"", type,
+                    "\" is not a supported encoder; these are: ", supported);
+  }
+};
+
+}  // namespace attend

@@ -1,0 +1,93 @@
+// An encoder's weights by name, as a checkpoint stores them, and the folding that prepares them for
+// inference.
+#pragma once
+
+#include <cmath>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "attend/core/parameter.hpp"
+#include "attend/io/checkpoint.hpp"
+#include "attend/nn/encoder_config.hpp"
+#include "attend/simd/target.hpp"
+
+namespace attend::inline ATTEND_ISA {
+
+/// The weight [outputs, inputs] and bias of a linear layer, or the gain and bias of a norm.
+struct Affine {
+  Parameter<> weight, bias;
+
+  static Affine linear(const Checkpoint& checkpoint, const std::string& name, Index outputs, Index inputs) {
+    return {checkpoint.parameter(name + ".weight", {outputs, inputs}),
+            checkpoint.parameter(name + ".bias", {outputs})};
+  }
+  static Affine norm(const Checkpoint& checkpoint, const std::string& name, Index width) {
+    return {checkpoint.parameter(name + ".weight", {width}), checkpoint.parameter(name + ".bias", {width})};
+  }
+};
+
+struct EncoderLayerParameters {
+  Affine query, key, value, out, attention_norm, up, down, ffn_norm;
+
+  /// The same layer, with a softmax scale of 1 and no key or value bias. The scale moves into Q. The key bias
+  /// adds the same to all of a query's scores. The weights sum to 1, so the value bias passes through `out`.
+  void fold(Index heads) {
+    const float scale = 1 / std::sqrt(static_cast<float>(query.weight.rows / heads));
+    query = {query.weight.scaled(scale), query.bias.scaled(scale)};
+    key.bias = {};
+
+    const Tensor<float, 2> value_bias = std::exchange(value.bias, {}).tensor();
+    Tensor<float, 2> out_bias = out.bias.tensor();
+    Tensor<float, 2> row(value_bias.shape());
+    for (Index i = 0; i < out_bias.size(); ++i) {
+      out.weight.read(i, 1, row.data());
+      out_bias(0, i) += row.matrix().row(0).dot(value_bias.matrix().row(0));
+    }
+    out.bias = Parameter<>::of(std::move(out_bias));
+  }
+};
+
+/// Nothing is read until a back end packs it.
+struct EncoderParameters {
+  std::string prefix;
+  Parameter<> words, positions, token_types;
+  Affine embedding_norm;
+  std::vector<EncoderLayerParameters> layers;
+
+  EncoderParameters(const Checkpoint& checkpoint, const EncoderConfig& config)
+      : prefix(find_prefix(checkpoint, config)) {
+    const auto table = [&](const char* name, Index rows) {
+      return checkpoint.parameter(concat(prefix, "embeddings.", name, "_embeddings.weight"),
+                                  {rows, config.width});
+    };
+    words = table("word", config.vocabulary);
+    positions = table("position", config.positions);
+    if (config.token_types > 0) token_types = table("token_type", config.token_types);
+    embedding_norm = Affine::norm(checkpoint, prefix + "embeddings.LayerNorm", config.width);
+
+    const auto& names = config.family->names;
+    for (Index i = 0; i < config.layers; ++i) {
+      const std::string layer = concat(prefix, names.layer, i, '.');
+      const auto square = [&](const char* name) {
+        return Affine::linear(checkpoint, layer + name, config.width, config.width);
+      };
+      layers.push_back({square(names.query), square(names.key), square(names.value), square(names.out),
+                        Affine::norm(checkpoint, layer + names.attention_norm, config.width),
+                        Affine::linear(checkpoint, layer + names.up, config.ffn_width, config.width),
+                        Affine::linear(checkpoint, layer + names.down, config.width, config.ffn_width),
+                        Affine::norm(checkpoint, layer + names.ffn_norm, config.width)});
+    }
+  }
+
+ private:
+  /// A bare encoder has none, and one that a user's own module holds as `self.model` has "model.".
+  static std::string find_prefix(const Checkpoint& checkpoint, const EncoderConfig& config) {
+    for (const std::string prefix : {"", "model."}) {
+      if (checkpoint.has(prefix + "embeddings.word_embeddings.weight")) return prefix;
+    }
+    return concat(config.family->model_type, '.');
+  }
+};
+
+}  // namespace attend::inline ATTEND_ISA

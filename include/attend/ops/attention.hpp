@@ -1,0 +1,100 @@
+#pragma once
+
+#include "attend/core/tensor.hpp"
+#include "attend/core/thread_pool.hpp"
+#include "attend/cpu/attention.hpp"
+#include "attend/ops/attention_checks.hpp"
+
+namespace attend::inline ATTEND_ISA {
+namespace attention_call {
+
+/// A view of rank 2 is one head, and one of rank 3 is one sequence.
+template <class T, int Rank>
+TensorView<T, 4> heads_first(TensorView<T, Rank> x, Layout layout) {
+  static_assert(Rank >= 2 && Rank <= 4, "attention takes tensors of rank 2, 3 or 4");
+  if constexpr (Rank == 2) {
+    return x.unsqueeze(0).unsqueeze(0);
+  } else if constexpr (Rank == 3) {
+    return heads_first(x.unsqueeze(0), layout);
+  } else {
+    return layout == Layout::heads_first ? x : x.transpose(1, 2);
+  }
+}
+
+template <Real T, int Rank>
+Shape<Rank> output_shape(TensorView<const T, Rank> q, TensorView<const T, Rank> v) {
+  Shape<Rank> shape = q.shape();
+  shape.back() = v.shape(-1);
+  return shape;
+}
+
+template <Real T, int Rank>
+void run(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, TensorView<const T, Rank> k,
+         TensorView<const T, Rank> v, const AttentionOptions& options, Executor& executor) {
+  const Layout layout = options.layout;
+  AttentionProblem<T> problem{heads_first(q, layout), heads_first(k, layout), heads_first(v, layout),
+                              heads_first(out, layout), options};
+  detail::check_attention_shapes(op, problem.q.shape(), problem.k.shape(), problem.v.shape());
+  if (out.shape() != output_shape(q, v)) {
+    throw ArgumentError(op, ": the output is ", shape_text(out.shape()), ", expected ",
+                        shape_text(output_shape(q, v)));
+  }
+  detail::check_attention_options(op, problem);
+
+  // The kernel wants contiguous rows, and an output that it can write while it still reads.
+  std::array<Tensor<T, 4>, 3> copies;
+  std::size_t next = 0;
+  for (TensorView<const T, 4>* input : {&problem.q, &problem.k, &problem.v}) {
+    if (input->stride(3) != 1 || may_overlap(*input, problem.out))
+      *input = copies[next++] = Tensor<T, 4>(*input);
+  }
+  if (problem.out.stride(3) == 1) return cpu::attention<simd::DotFor<T>>(problem, executor);
+  auto dense = Tensor<T, 4>::uninitialized(problem.out.shape());
+  const TensorView<T, 4> strided = std::exchange(problem.out, dense.view());
+  cpu::attention<simd::DotFor<T>>(problem, executor);
+  attend::copy(dense.view(), strided);
+}
+
+template <Real T, int Rank>
+Tensor<T, Rank> run(const char* op, TensorView<const T, Rank> q, TensorView<const T, Rank> k,
+                    TensorView<const T, Rank> v, const AttentionOptions& options, Executor& executor) {
+  auto out = Tensor<T, Rank>::uninitialized(output_shape(q, v));
+  run(op, out.view(), q, k, v, options, executor);
+  return out;
+}
+
+}  // namespace attention_call
+
+/// softmax(Q K' * scale + masks) V, for Q [batch, heads, queries, size], K [batch, kv_heads, keys, size] and
+/// V [batch, kv_heads, keys, value_size]. The result is [batch, heads, queries, value_size]. `kv_heads`
+/// divides `heads`, and neighbouring query heads share a KV head. Leading axes may be left out.
+auto scaled_dot_product_attention(const TensorLike auto& q, const TensorLike auto& k,
+                                  const TensorLike auto& v, const AttentionOptions& options = {},
+                                  Executor& executor = default_executor()) {
+  return attention_call::run("scaled_dot_product_attention", const_view(q), const_view(k), const_view(v),
+                             options, executor);
+}
+
+void scaled_dot_product_attention_into(TensorLike auto&& out, const TensorLike auto& q,
+                                       const TensorLike auto& k, const TensorLike auto& v,
+                                       const AttentionOptions& options = {},
+                                       Executor& executor = default_executor()) {
+  attention_call::run("scaled_dot_product_attention", attend::view(out), const_view(q), const_view(k),
+                      const_view(v), options, executor);
+}
+
+/// The same operation, under the name that says K and V have fewer heads than Q.
+auto grouped_query_attention(const TensorLike auto& q, const TensorLike auto& k, const TensorLike auto& v,
+                             const AttentionOptions& options = {}, Executor& executor = default_executor()) {
+  return attention_call::run("grouped_query_attention", const_view(q), const_view(k), const_view(v), options,
+                             executor);
+}
+
+void grouped_query_attention_into(TensorLike auto&& out, const TensorLike auto& q, const TensorLike auto& k,
+                                  const TensorLike auto& v, const AttentionOptions& options = {},
+                                  Executor& executor = default_executor()) {
+  attention_call::run("grouped_query_attention", attend::view(out), const_view(q), const_view(k),
+                      const_view(v), options, executor);
+}
+
+}  // namespace attend::inline ATTEND_ISA

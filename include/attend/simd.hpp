@@ -1,0 +1,7 @@
+#pragma once
+
+#include "attend/simd/build_info.hpp"
+#include "attend/simd/dot.hpp"
+#include "attend/simd/math.hpp"
+#include "attend/simd/target.hpp"
+#include "attend/simd/vec.hpp"

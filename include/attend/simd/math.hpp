@@ -1,0 +1,102 @@
+// Exponentials and activations. scripts/fit_polynomials.py gives the coefficients.
+#pragma once
+
+#include <cmath>
+#include <numbers>
+
+#include "attend/core/epilogue.hpp"
+#include "attend/simd/vec.hpp"
+
+namespace attend::inline ATTEND_ISA::simd {
+
+/// The polynomial with these coefficients, lowest degree first.
+template <class T, class... Higher>
+ATTEND_INLINE Vec<T> polynomial([[maybe_unused]] Vec<T> x, T lowest, Higher... higher) {
+  if constexpr (sizeof...(Higher) == 0) {
+    return Vec<T>::of(lowest);
+  } else {
+    return multiply_add(polynomial(x, higher...), x, Vec<T>::of(lowest));
+  }
+}
+
+/// e^x. Results below 1e-30 in float are exactly zero, so a masked score weighs nothing and no later product
+/// is denormal. `Rough` allows a relative error of 1e-4, for results that are then rounded to bfloat16.
+template <bool Rough = false, class T>
+ATTEND_INLINE Vec<T> exp(Vec<T> x) {
+  using V = Vec<T>;
+  const V lowest = V::of(std::same_as<T, float> ? -69 : -600);
+#ifdef ATTEND_AVX512
+  if constexpr (std::same_as<T, float>) {
+    const V t = x * V::of(std::numbers::log2e_v<float>);
+    const V f = {_mm512_reduce_ps(t.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};  // t - floor(t)
+    const V power = Rough ? polynomial(f, 1.0F, 6.951168436e-01F, 2.276447373e-01F, 7.706727507e-02F)
+                          : polynomial(f, 1.0F, 6.931513119e-01F, 2.401644492e-01F, 5.579991677e-02F,
+                                       9.017025191e-03F, 1.867132494e-03F);
+    return {_mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x.raw, lowest.raw, _CMP_NLT_UQ), power.raw, t.raw)};
+  }
+#endif
+  if constexpr (eigen::packet_traits<T>::HasExp) {
+    return if_less(x, lowest, V::zero(), V{eigen::pexp(if_less(x, lowest, lowest, x).raw)});
+  } else {
+    return if_less(x, lowest, V::zero(), x.map([](T lane) { return std::exp(lane); }));
+  }
+}
+
+template <class T>
+ATTEND_INLINE Vec<T> tanh(Vec<T> x) {
+  if constexpr (std::same_as<T, float> && eigen::packet_traits<T>::HasTanh) {
+    return {eigen::ptanh(x.raw)};
+  } else {
+    return x.map([](T lane) { return std::tanh(lane); });
+  }
+}
+
+template <class T>
+ATTEND_INLINE Vec<T> relu(Vec<T> x) {
+  return if_less(x, Vec<T>::zero(), Vec<T>::zero(), x);
+}
+
+/// x * Phi(x) = relu(x) - t/2 * erfc(t / sqrt 2) with t = |x|. The eighth root of that erfc is smooth enough
+/// for one polynomial up to t = 6, past which the term is below 1e-8: no exp, division or table.
+template <class T>
+ATTEND_INLINE Vec<T> gelu(Vec<T> x) {
+  using V = Vec<T>;
+  if constexpr (std::same_as<T, float>) {
+    const V t = min(abs(x), V::of(6));
+    V erfc = polynomial(t, 1.0F, -9.973549229e-02F, -3.481594465e-02F, -7.361791375e-04F, 1.643834631e-03F,
+                        3.557251937e-05F, -6.514320418e-05F, 8.063822101e-06F, -3.165226671e-07F);
+    for (int i = 0; i < 3; ++i) erfc = erfc * erfc;
+    return multiply_add(t * V::of(-0.5F), erfc, relu(x));
+  } else {
+    return x.map([](T lane) { return lane / 2 * std::erfc(-lane / std::numbers::sqrt2); });
+  }
+}
+
+/// x * sigmoid(gate)
+template <class T>
+ATTEND_INLINE Vec<T> gated(Vec<T> x, Vec<T> gate) {
+  return x / (Vec<T>::of(1) + exp(Vec<T>::zero() - gate));
+}
+
+template <class T>
+ATTEND_INLINE Vec<T> activate(Activation activation, Vec<T> x) {
+  switch (activation) {
+    case Activation::none:
+      break;
+    case Activation::gelu:
+      return gelu(x);
+    case Activation::gelu_tanh: {  // (1 + tanh u) / 2 is sigmoid(2u)
+      constexpr T slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
+      return gated(x, x * polynomial(x * x, slope, slope * T(0.044715)));
+    }
+    case Activation::relu:
+      return relu(x);
+    case Activation::silu:
+      return gated(x, x);
+    case Activation::tanh:
+      return tanh(x);
+  }
+  return x;
+}
+
+}  // namespace attend::inline ATTEND_ISA::simd

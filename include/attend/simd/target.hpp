@@ -1,0 +1,48 @@
+// The instruction set that this file is being compiled for.
+#pragma once
+
+#include "attend/core/eigen.hpp"
+
+// Eigen's macros decide, because nvcc turns them off while the compiler's own stay defined.
+#if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
+#define ATTEND_AVX512 1
+#ifdef __AVX512BF16__
+#define ATTEND_AVX512_BF16 1
+#define ATTEND_VECTORS avx512_bf16
+#else
+#define ATTEND_VECTORS avx512
+#endif
+#elif defined(EIGEN_VECTORIZE_AVX512)
+#define ATTEND_VECTORS avx512f
+#elif defined(EIGEN_VECTORIZE_AVX2) && defined(EIGEN_VECTORIZE_FMA)
+#define ATTEND_VECTORS avx2
+#elif defined(EIGEN_VECTORIZE_AVX)
+#define ATTEND_VECTORS avx
+#elif defined(EIGEN_VECTORIZE_NEON)
+#define ATTEND_VECTORS neon
+#elif defined(EIGEN_VECTORIZE)
+#define ATTEND_VECTORS baseline
+#else
+#define ATTEND_VECTORS scalar
+#endif
+
+#define ATTEND_JOIN_EXPANDED(a, b) a##b
+#define ATTEND_JOIN(a, b) ATTEND_JOIN_EXPANDED(a, b)
+
+// Zen adds on pipes that do not multiply. SSE4a marks it: only AMD has that, and -march=native reports it
+// even for a processor that is newer than the compiler.
+#if defined(__SSE4A__) && defined(ATTEND_AVX512)
+#define ATTEND_SPARE_ADDERS 1
+#define ATTEND_ISA ATTEND_JOIN(ATTEND_VECTORS, _zen)
+#else
+#define ATTEND_ISA ATTEND_VECTORS
+#endif
+
+#define ATTEND_INLINE [[gnu::always_inline]] inline
+#define ATTEND_UNROLL _Pragma("GCC unroll 16")
+
+namespace attend {
+/// Everything whose code or layout depends on the instruction set is declared in this namespace, so the
+/// linker never swaps it for a copy from a file with other flags.
+inline namespace ATTEND_ISA __attribute__((abi_tag)) {}
+}  // namespace attend

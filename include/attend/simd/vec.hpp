@@ -1,0 +1,189 @@
+// The one adapter over Eigen's packets.
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <concepts>
+#include <type_traits>
+
+#include "attend/core/index.hpp"
+#include "attend/simd/target.hpp"
+
+// Packets are vector types with attributes, and Eigen passes them as template arguments.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wignored-attributes"
+
+namespace attend::inline ATTEND_ISA::simd {
+
+namespace eigen = Eigen::internal;
+
+#if defined(EIGEN_VECTORIZE_AVX512) || defined(__aarch64__)
+inline constexpr int registers = 32;
+#else
+inline constexpr int registers = 16;
+#endif
+
+/// One register of float or double. Loads and stores convert from and to any real type, need no alignment,
+/// and take a count: lanes past it are loaded as zero and are not stored.
+template <std::floating_point T>
+struct Vec {
+  using Packet = typename eigen::packet_traits<T>::type;
+  static constexpr Index size = eigen::packet_traits<T>::size;
+
+  Packet raw;
+
+  ATTEND_INLINE static Vec of(T value) { return {eigen::pset1<Packet>(value)}; }
+  ATTEND_INLINE static Vec zero() { return of(0); }
+
+  template <class U>
+  ATTEND_INLINE static Vec load(const U* from) {
+    if constexpr (std::same_as<U, T>) {
+      return {eigen::ploadu<Packet>(from)};
+    } else if constexpr (casts_packets<U>) {
+      using Narrow = typename eigen::packet_traits<U>::type;
+      return {eigen::pcast<Narrow, Packet>(eigen::ploadu<Narrow>(from))};
+    } else {
+      return load_lanes(from, size);
+    }
+  }
+
+  template <class U>
+  ATTEND_INLINE static Vec load(const U* from, Index count) {
+    if (count >= size) [[likely]]
+      return load(from);
+    return load_lanes(from, count);
+  }
+
+  template <class U>
+  ATTEND_INLINE void store(U* to) const {
+    if constexpr (std::same_as<U, T>) {
+      eigen::pstoreu(to, raw);
+    } else if constexpr (casts_packets<U>) {
+      eigen::pstoreu(to, eigen::pcast<Packet, typename eigen::packet_traits<U>::type>(raw));
+    } else {
+      store_lanes(*this, to, size);
+    }
+  }
+
+  template <class U>
+  ATTEND_INLINE void store(U* to, Index count) const {
+    if (count >= size) [[likely]]
+      return store(to);
+    store_lanes(*this, to, count);
+  }
+
+  /// Applies a scalar function to each lane.
+  template <class F>
+  Vec map(const F& f) const {
+    std::array<T, size> lanes;
+    store(lanes.data());
+    for (T& lane : lanes) lane = f(lane);
+    return load(lanes.data());
+  }
+
+  ATTEND_INLINE T sum() const { return eigen::predux(raw); }
+  ATTEND_INLINE T largest() const { return eigen::predux_max(raw); }
+
+  ATTEND_INLINE friend Vec operator+(Vec a, Vec b) { return {eigen::padd(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec operator-(Vec a, Vec b) { return {eigen::psub(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec operator*(Vec a, Vec b) { return {eigen::pmul(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec operator/(Vec a, Vec b) { return {eigen::pdiv(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec min(Vec a, Vec b) { return {eigen::pmin(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec max(Vec a, Vec b) { return {eigen::pmax(a.raw, b.raw)}; }
+  ATTEND_INLINE friend Vec abs(Vec a) { return {eigen::pabs(a.raw)}; }
+
+  /// a * b + c
+  ATTEND_INLINE friend Vec multiply_add(Vec a, Vec b, Vec c) { return {eigen::pmadd(a.raw, b.raw, c.raw)}; }
+
+  /// a < b ? then : otherwise, in each lane. A NaN is not less.
+  ATTEND_INLINE friend Vec if_less(Vec a, Vec b, Vec then, Vec otherwise) {
+#ifdef ATTEND_AVX512
+    if constexpr (std::same_as<T, float>) {  // Eigen goes through a vector where a mask register will do
+      return {_mm512_mask_blend_ps(_mm512_cmp_ps_mask(a.raw, b.raw, _CMP_LT_OQ), otherwise.raw, then.raw)};
+    }
+#endif
+    return {eigen::pselect(eigen::pcmp_lt(a.raw, b.raw), then.raw, otherwise.raw)};
+  }
+
+ private:
+#ifdef EIGEN_VECTORIZE_AVX
+  template <class U>
+  static constexpr bool casts_packets = std::same_as<T, float> &&
+                                        (std::same_as<U, bfloat16> || std::same_as<U, half>);
+#else
+  template <class U>
+  static constexpr bool casts_packets = false;
+#endif
+
+  template <class U>
+  [[gnu::noinline]] static Vec load_lanes(const U* from, Index count) {
+    std::array<T, size> lanes{};
+    for (Index i = 0; i < std::min(count, size); ++i) lanes[i] = static_cast<T>(from[i]);
+    return load(lanes.data());
+  }
+
+  template <class U>
+  [[gnu::noinline]] static void store_lanes(Vec values, U* to, Index count) {
+    std::array<T, size> lanes;
+    values.store(lanes.data());
+    for (Index i = 0; i < std::min(count, size); ++i) to[i] = static_cast<U>(lanes[i]);
+  }
+};
+
+/// As many vectors as a vector has lanes.
+template <class T>
+using Square = std::array<Vec<T>, Vec<T>::size>;
+
+template <class T>
+ATTEND_INLINE void transpose(Square<T>& rows) {
+  constexpr int size = Vec<T>::size;
+#ifdef ATTEND_AVX512
+  if constexpr (std::same_as<T, float>) {
+    // Four rounds that each interleave the first half of the rows with the second. Eigen's takes twice as
+    // long.
+    const __m512i low = _mm512_setr_epi32(0, 16, 1, 17, 2, 18, 3, 19, 4, 20, 5, 21, 6, 22, 7, 23);
+    const __m512i high = _mm512_add_epi32(low, _mm512_set1_epi32(8));
+    ATTEND_UNROLL for (int round = 0; round < 4; ++round) {
+      Square<T> next;
+      ATTEND_UNROLL for (int i = 0; i < size; ++i) {
+        next[i].raw = _mm512_permutex2var_ps(rows[i / 2].raw, i % 2 == 0 ? low : high, rows[i / 2 + 8].raw);
+      }
+      ATTEND_UNROLL for (int i = 0; i < size; ++i) rows[i] = next[i];
+    }
+    return;
+  }
+#endif
+  eigen::PacketBlock<typename Vec<T>::Packet, size> block;
+  for (int i = 0; i < size; ++i) block.packet[i] = rows[i].raw;
+  eigen::ptranspose(block);
+  for (int i = 0; i < size; ++i) rows[i].raw = block.packet[i];
+}
+
+/// Lane i of the result is the sum of row i.
+template <class T>
+ATTEND_INLINE Vec<T> row_sums(Square<T> rows) {
+#ifdef ATTEND_AVX512
+  if constexpr (std::same_as<T, float>) {  // adding neighbours halves the rows in each round
+    const __m512i even = _mm512_setr_epi32(0, 2, 4, 6, 8, 10, 12, 14, 16, 18, 20, 22, 24, 26, 28, 30);
+    const __m512i odd = _mm512_add_epi32(even, _mm512_set1_epi32(1));
+    ATTEND_UNROLL for (std::size_t left = 8; left > 0; left /= 2) {
+      ATTEND_UNROLL for (std::size_t i = 0; i < left; ++i) {
+        const __m512 a = rows[2 * i].raw;
+        const __m512 b = rows[2 * i + 1].raw;
+        rows[i].raw = _mm512_add_ps(_mm512_permutex2var_ps(a, even, b), _mm512_permutex2var_ps(a, odd, b));
+      }
+    }
+    return rows[0];
+  }
+#endif
+  transpose<T>(rows);
+  for (int i = 1; i < Vec<T>::size; ++i) rows[0] = rows[0] + rows[i];
+  return rows[0];
+}
+
+/// Asks for the cache line at `address`, which need not be valid, to be brought into the second level.
+ATTEND_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+}  // namespace attend::inline ATTEND_ISA::simd
+
+#pragma GCC diagnostic pop

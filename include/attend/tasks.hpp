@@ -1,0 +1,6 @@
+#pragma once
+
+#include "attend/tasks/factory.hpp"
+#include "attend/tasks/labels.hpp"
+#include "attend/tasks/load_options.hpp"
+#include "attend/tasks/text_classifier.hpp"

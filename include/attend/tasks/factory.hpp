@@ -1,0 +1,21 @@
+#pragma once
+
+#include "attend/cpu/backend.hpp"
+#include "attend/tasks/load_options.hpp"
+
+namespace attend::inline ATTEND_ISA {
+
+/// Calls `build(backend)` with the back end that `options` ask for. This is the one place that knows which
+/// precisions and devices were compiled in, so `build` returns a type-erased model.
+template <class Build>
+auto with_backend(const LoadOptions& options, const Build& build) {
+  switch (options.precision) {
+    case Precision::fp32:
+      return build(Cpu<float>(options.make_executor()));
+    case Precision::bf16:
+      return build(Cpu<bfloat16>(options.make_executor()));
+  }
+  throw ArgumentError("LoadOptions: there is no precision number ", static_cast<int>(options.precision));
+}
+
+}  // namespace attend::inline ATTEND_ISA

@@ -1,0 +1,80 @@
+// From a classifier's logits to its answer, as Transformers' text-classification pipeline does it.
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <span>
+#include <string>
+#include <vector>
+
+#include "attend/io/json.hpp"
+
+namespace attend {
+
+struct Prediction {
+  std::string label;
+  int index = 0;    ///< of `label` among the classifier's labels
+  float score = 0;  ///< the label's probability; for a regression head, its value
+  std::vector<float> logits;
+  bool truncated = false;  ///< the text was longer than the model takes, and only its start was read
+};
+
+class Labels {
+ public:
+  /// A linear head with one output decides between two labels by its sign.
+  Labels(const Config& config, Index outputs, bool linear_head) {
+    const auto problem = config.get<std::string>("problem_type", "");
+    const auto stored = config.get("id2label", Json::object());
+    if (problem == "regression") {
+      scoring_ = Scoring::raw;
+    } else if (outputs == 1 && linear_head) {
+      scoring_ = Scoring::sign;
+    } else if (outputs == 1 || problem == "multi_label_classification") {
+      scoring_ = Scoring::sigmoid;
+    }
+
+    const Index count = scoring_ == Scoring::sign ? 2 : outputs;
+    if (!stored.empty() && std::ssize(stored) != count) {
+      throw FileError(config.name(), ": \"id2label\" has ", stored.size(), " labels, but the classifier has ",
+                      count);
+    }
+    const Config names(stored, config.name() + ": \"id2label\"");
+    for (Index i = 0; i < count; ++i) {
+      if (stored.empty()) {
+        names_.push_back(scoring_ != Scoring::sign ? concat("LABEL_", i) : i == 0 ? "NEGATIVE" : "POSITIVE");
+      } else {
+        const auto name = names.get<Json>(std::to_string(i));
+        names_.push_back(name.is_string() ? name.get<std::string>() : name.dump());
+      }
+    }
+  }
+
+  const std::vector<std::string>& names() const { return names_; }
+
+  Prediction predict(std::span<const float> logits) const {
+    const auto sigmoid = [](float x) { return 1 / (1 + std::exp(-x)); };
+    auto index = static_cast<int>(std::max_element(logits.begin(), logits.end()) - logits.begin());
+    const float best = logits[index];
+    float score = best;
+    if (scoring_ == Scoring::softmax) {
+      float total = 0;
+      for (const float logit : logits) total += std::exp(logit - best);
+      score = 1 / total;
+    } else if (scoring_ == Scoring::sigmoid) {
+      score = sigmoid(best);
+    } else if (scoring_ == Scoring::sign) {
+      index = best > 0 ? 1 : 0;
+      score = sigmoid(std::abs(best));
+    }
+    return {names_[index], index, score, {logits.begin(), logits.end()}};
+  }
+
+ private:
+  enum class Scoring : std::uint8_t { softmax, sigmoid, sign, raw };
+
+  Scoring scoring_ = Scoring::softmax;
+  std::vector<std::string> names_;
+};
+
+}  // namespace attend
