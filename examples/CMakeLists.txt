@@ -4,3 +4,5 @@ foreach(source IN LISTS examples)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE attend_internal)
 endforeach()
+
+add_subdirectory(cli)

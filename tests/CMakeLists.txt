@@ -13,3 +13,7 @@ foreach(folder core simd cpu ops io text nn tasks)
     gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST)
   endif()
 endforeach()
+
+if(ATTEND_BUILD_EXAMPLES)
+  add_subdirectory(cli)
+endif()

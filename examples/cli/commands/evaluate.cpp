@@ -11,7 +11,7 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
   Reader reader(input);
   const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
   const LabelMatcher matcher(classifier.labels(), labels);
-  ConfusionMatrix matrix({classifier.labels().begin(), classifier.labels().end()});
+  ConfusionMatrix matrix(classifier.labels());
   std::size_t truncated = 0;
   for_each_batch(reader, encoder_batch_bytes(options), "evaluate", [&](const std::vector<Record>& batch) {
     std::vector<std::size_t> truths;

@@ -25,10 +25,12 @@ void info(const CommonOptions& options) {
       text += key + printable(concat(std::boolalpha, value)) + '\n';
     }
   };
-  // DistilBERT's configuration has names of its own.
-  const auto size = [&](const std::string& key, const std::string& name, const std::string& other_name) {
-    const std::string& used = config.has(name) ? name : other_name;
-    if (config.has(used)) fact(key, config.size(used));
+  // Families of models name their sizes differently.
+  const auto size = [&](const std::string& key, std::initializer_list<const char*> names) {
+    for (const char* name : names) {
+      const Json value = config.get(name, Json());
+      if (value.is_number_integer()) return fact(key, value.get<Index>());
+    }
   };
 
   fact("version", build.version);
@@ -46,15 +48,17 @@ void info(const CommonOptions& options) {
   fact("model", options.model);
   fact("folder", folder.string());
   fact("model_type", config.get<std::string>("model_type", "unknown"));
-  size("layers", "num_hidden_layers", "n_layers");
-  size("width", "hidden_size", "dim");
-  size("heads", "num_attention_heads", "n_heads");
-  size("positions", "max_position_embeddings", "n_positions");
-  size("vocabulary", "vocab_size", "vocab_size");
-  const auto by_id = config.get<std::map<std::string, std::string>>("id2label", {});
+  size("layers", {"num_hidden_layers", "n_layers"});
+  size("width", {"hidden_size", "dim"});
+  size("heads", {"num_attention_heads", "n_heads"});
+  size("positions", {"max_position_embeddings", "n_positions"});
+  size("vocabulary", {"vocab_size"});
+  const Json by_id = config.get("id2label", Json::object());
   std::vector<std::string> labels;
-  while (by_id.contains(std::to_string(labels.size())))
-    labels.push_back(by_id.at(std::to_string(labels.size())));
+  while (by_id.contains(std::to_string(labels.size()))) {
+    const Json& label = by_id.at(std::to_string(labels.size()));
+    labels.push_back(label.is_string() ? label.get<std::string>() : label.dump());
+  }
   if (!labels.empty()) fact("labels", labels);
   print(options.json ? json.line() : text);
 }

@@ -7,6 +7,7 @@
 #include "data/names.hpp"
 #include "data/sources.hpp"
 #include "data/text_stream.hpp"
+#include "support/output.hpp"
 
 namespace attend::cli {
 namespace {
@@ -68,7 +69,9 @@ std::unique_ptr<LineParser> parser_for(InputOptions options) {
 class FileSource final : public Source {
  public:
   explicit FileSource(const InputOptions& options)
-      : name_(input_name(options)), stream_(options.path, options.encoding), parser_(parser_for(options)) {}
+      : name_(input_name(options)), stream_(options.path, options.encoding), parser_(parser_for(options)) {
+    if (options.path == "-" && isatty(STDIN_FILENO) != 0) note("reading from the terminal; Ctrl-D ends");
+  }
 
   bool read(std::deque<Record>& records) override {
     try {
