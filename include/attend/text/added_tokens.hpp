@@ -50,16 +50,17 @@ class TokenFinder {
   std::size_t longest() const { return longest_; }
 
   /// The first token that starts in [at, until), which may reach past `until`. `at` moves to where the
-  /// search should go on. Whitespace before `at` is never part of the match.
+  /// search should go on: before any stripped whitespace, with which the next token may start.
   std::optional<Match> find(std::string_view text, std::size_t& at, std::size_t until) const {
     const std::size_t from = at;
     while (at < until && (at = next_candidate(text.substr(0, until), at)) < until) {
       const AddedToken* token = longest_prefix(text.substr(at));
       const std::size_t begin = std::exchange(at, at + (token ? token->content.size() : 1));
       if (!token || (token->single_word && touches_word(text, begin, at))) continue;
-      if (token->rstrip) at = unicode::skip_spaces(text, at);
-      return Match{token->lstrip ? from + unicode::trim_end(text.substr(from, begin - from)).size() : begin,
-                   at, token->id};
+      Match match{begin, at, token->id};
+      if (token->lstrip) match.begin = from + unicode::trim_end(text.substr(from, begin - from)).size();
+      if (token->rstrip) match.end = unicode::skip_spaces(text, at);
+      return match;
     }
     return std::nullopt;
   }

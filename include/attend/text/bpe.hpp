@@ -50,8 +50,11 @@ class Bpe final : public Model {
   std::size_t encode(const Stretch& stretch, std::vector<TokenId>& ids) const override {
     std::string_view text = stretch.text;
     if (options_.prefix_space && stretch.first && !text.empty() && text[0] != ' ') {
+      const std::size_t count = ids.size();
       const std::size_t used = encode({std::string(1, ' ').append(text), false, stretch.last}, ids);
-      return used > 0 ? used - 1 : 0;
+      if (used > 1) return used - 1;
+      ids.resize(count);  // the next call brings the space again
+      return 0;
     }
     Scratch scratch;
     while (!text.empty()) {

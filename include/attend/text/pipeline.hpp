@@ -55,7 +55,7 @@ class TokenStream {
       const std::size_t wanted = bytes_per_token * std::clamp(limit - ids_.size(), least_tokens, most_tokens);
       if (at >= end) end = chunk_end(text, at + std::max(wanted, pending_.size()));
       const auto match = pipeline_.raw_tokens.find(text, searched, end);
-      normalizer.append(text.substr(at, (match ? match->begin : end) - at));
+      normalizer.append(text.substr(at, (match ? std::max(match->begin, at) : end) - at));
       at = match ? match->end : end;
       const bool last = match || at == text.size();
       if (last) normalizer.finish();
@@ -93,7 +93,8 @@ class TokenStream {
     encode_until(settled, last);
     if (last) return restart();
     // One character stays in front, for a single_word token to look at.
-    const std::size_t done = encoded_ - std::min(encoded_, max_character_bytes);
+    const std::size_t done =
+        std::max(std::min(encoded_, searched_), max_character_bytes) - max_character_bytes;
     pending_.resize(size);
     pending_.erase(0, done);
     encoded_ -= done;

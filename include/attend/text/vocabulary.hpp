@@ -12,10 +12,6 @@
 #include "attend/core/index.hpp"
 #include "attend/text/bytes.hpp"
 
-namespace attend {
-using TokenId = std::int32_t;
-}
-
 namespace attend::text {
 
 inline constexpr TokenId no_token = -1;
@@ -53,11 +49,11 @@ class Vocabulary {
   std::string_view token(TokenId id) const { return {text_.data() + entries_[id].offset, entries_[id].size}; }
 
   /// The id, or no_token.
-  TokenId find_padded(std::string_view token) const { return probe(token).id; }
+  [[gnu::always_inline]] TokenId find_padded(std::string_view token) const { return probe(token).id; }
 
   TokenId find(std::string_view token) const {
-    std::string padded(token.size() + padding, '\0');
-    return find_padded({padded.data(), token.copy(padded.data(), token.size())});
+    std::string padded(token);
+    return find_padded({padded.append(padding, '\0').data(), token.size()});
   }
 
  private:

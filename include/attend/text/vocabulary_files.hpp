@@ -59,7 +59,6 @@ class TokenizerJson final : private Json::json_sax_t {
   /// Calls `visit(joined, split)` for each merge: its two tokens as one padded text, and the first's size.
   template <class Visit>
   void for_each_merge(const Visit& visit) {
-    if (merge_ends_.size() % 2 != 0) throw FileError(name_, ": a merge does not have two parts");
     merges_.append(Vocabulary::padding, '\0');
     for (std::size_t i = 0, begin = 0; i < merge_ends_.size(); begin = merge_ends_[i + 1], i += 2) {
       visit(std::string_view(merges_).substr(begin, merge_ends_[i + 1] - begin), merge_ends_[i] - begin);
@@ -75,12 +74,13 @@ class TokenizerJson final : private Json::json_sax_t {
 
   Part part() const { return levels_.empty() ? Part::settings : levels_.back().part; }
 
+  [[noreturn]] void refuse_merge() const { throw FileError(name_, ": a merge is not a pair of strings"); }
+
   Json& add(Json value) {
     if (part() == Part::vocab)
       throw FileError(name_, ": the id of \"", key_, "\" is not a whole number from 0 to ",
                       Vocabulary::max_size - 1);
-    if (part() == Part::merges || part() == Part::merge)
-      throw FileError(name_, ": a merge is not a pair of strings");
+    if (part() == Part::merges || part() == Part::merge) refuse_merge();
     if (levels_.empty()) return root_ = std::move(value);
     Json& parent = *levels_.back().json;
     return parent.is_array() ? parent.emplace_back(std::move(value)) : parent[key_] = std::move(value);
@@ -99,6 +99,7 @@ class TokenizerJson final : private Json::json_sax_t {
   }
 
   bool close() {
+    if (part() == Part::merge && merge_ends_.size() != merge_start_ + 2) refuse_merge();
     levels_.pop_back();
     return true;
   }
@@ -151,6 +152,7 @@ class TokenizerJson final : private Json::json_sax_t {
     if (part() != Part::merges)
       return open(Json::array(), part() == Part::model && key_ == "merges" ? Part::merges : Part::settings);
     levels_.push_back({Part::merge, nullptr});
+    merge_start_ = merge_ends_.size();
     return true;
   }
 
@@ -163,7 +165,8 @@ class TokenizerJson final : private Json::json_sax_t {
   std::vector<Level> levels_;
   std::string tokens_, merges_;
   std::vector<Vocabulary::Entry> entries_;
-  std::vector<std::uint32_t> merge_ends_;
+  std::vector<std::uint32_t> merge_ends_;  ///< two for each merge
+  std::size_t merge_start_ = 0;
 };
 
 }  // namespace attend::text

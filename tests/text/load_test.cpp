@@ -1,0 +1,131 @@
+#include <set>
+
+#include "text/support.hpp"
+
+namespace attend::testing {
+namespace {
+
+/// A fixture's tokenizer.json with the value at a JSON pointer replaced.
+Tokenizer edited_tokenizer(const std::string& name, const std::string& pointer, const Json& value) {
+  Json json = text_fixture(name + "/tokenizer.json");
+  json[Json::json_pointer(pointer)] = value;
+  return tokenizer_from({{"tokenizer.json", json.dump()}});
+}
+
+auto loading_edited(const std::string& name, const std::string& pointer, const Json& value) {
+  return [=] { edited_tokenizer(name, pointer, value); };
+}
+
+auto loading_files(const std::map<std::string, std::string_view>& files) {
+  return [=] { tokenizer_from(files); };
+}
+
+TEST(VocabTxt, OnlyLineFeedEndsALine) {
+  for (const char* lines : {"[UNK]\n\u2028\na\n", "[UNK]\r\n\u2028\r\na\r\n", "\uFEFF[UNK]\n\na \t"}) {
+    const Tokenizer tokenizer = tokenizer_from({{"vocab.txt", lines}});
+    EXPECT_EQ(bare_ids(tokenizer, "a b"), (Ids{2, 0}));
+  }
+}
+
+TEST(VocabTxt, TheLastDuplicateWins) {
+  EXPECT_EQ(bare_ids(tokenizer_from({{"vocab.txt", "[UNK]\na\nb\na\n"}}), "a b"), (Ids{3, 2}));
+}
+
+TEST(VocabTxt, RefusesWhatItCannotRead) {
+  EXPECT_THAT(loading_files({}), fails_with("tokenizer.json", "vocab.txt"));
+  EXPECT_THAT(loading_files({{"vocab.txt", ""}}), fails_with("vocab.txt", "[UNK]"));
+  EXPECT_THAT(loading_files({{"vocab.txt", std::string(1 << 22, '\n')}}),
+              fails_with("more than 4194303 lines"));
+  const auto with = [](std::string_view config) {
+    return loading_files({{"vocab.txt", "[UNK]"}, {"tokenizer_config.json", config}});
+  };
+  EXPECT_THAT(with(R"({"tokenizer_class": "BertJapaneseTokenizer"})"),
+              fails_with("BertJapaneseTokenizer", "DistilBertTokenizer"));
+  EXPECT_THAT(with(R"({"do_lower_case": "yes"})"), fails_with("tokenizer_config.json", "do_lower_case"));
+  EXPECT_THAT(with(R"({"added_tokens_decoder": {"x": "a"}})"), fails_with("tokenizer_config.json", "id"));
+  EXPECT_THAT(with(R"({"cls_token": ""})"), fails_with("cls_token"));
+}
+
+TEST(TokenizerJson, AGenericClassLeavesTheNormalizerAlone) {
+  const Tokenizer tokenizer =
+      tokenizer_from({{"tokenizer.json", text_fixture("cased/tokenizer.json").dump()},
+                      {"tokenizer_config.json",
+                       R"({"tokenizer_class": "PreTrainedTokenizerFast", "do_lower_case": true})"}});
+  EXPECT_EQ(tokenizer.decode(bare_ids(tokenizer, "The")), "The");
+}
+
+TEST(TokenizerJson, ReadsOlderForms) {
+  Json model = text_fixture("bpe_digits/tokenizer.json")["model"];
+  model.erase("type");
+  for (Json& merge : model["merges"]) merge = merge[0].get<std::string>() + " " + merge[1].get<std::string>();
+  EXPECT_EQ(bare_ids(edited_tokenizer("bpe_digits", "/model", model), "the good film"),
+            bare_ids(tiny_tokenizer("bpe_digits"), "the good film"));
+
+  const Json bert = {{"type", "BertProcessing"}, {"cls", {"[MASK]", 4}}, {"sep", {"[PAD]", 0}}};
+  EXPECT_EQ(edited_tokenizer("cased", "/post_processor", bert).encode("").ids, (Ids{4, 0}));
+  EXPECT_EQ(edited_tokenizer("cased", "/model/type", nullptr).encode("").ids, (Ids{2, 3}));
+}
+
+TEST(TokenizerJson, FollowsTheModelsSettings) {
+  EXPECT_EQ(bare_ids(edited_tokenizer("cased", "/model/max_input_chars_per_word", 3), "film the"),
+            (Ids{1, 6}));
+  const Tokenizer unmarked = edited_tokenizer("cased", "/model/continuing_subword_prefix", "");
+  EXPECT_EQ(bare_ids(unmarked, "thefilm"), bare_ids(unmarked, "the film"));
+  EXPECT_EQ(bare_ids(edited_tokenizer("bpe_digits", "/model/unk_token", "</s>"), "\x04"), Ids{1});
+}
+
+TEST(TokenizerJson, NamesAStepThatIsNotSupported) {
+  EXPECT_THAT(loading_edited("cased", "/model", {{"type", "Unigram"}, {"vocab", {{"a", 0.5}, 1}}}),
+              fails_with("Unigram", "WordPiece, BPE"));
+  EXPECT_THAT(loading_edited("cased", "/normalizer/type", "NFKC"), fails_with("NFKC", "BertNormalizer"));
+  EXPECT_THAT(loading_edited("cased", "/pre_tokenizer/type", "Metaspace"),
+              fails_with("Metaspace", "BertPreTokenizer"));
+  EXPECT_THAT(loading_edited("cased", "/post_processor/type", "Other"),
+              fails_with("Other", "TemplateProcessing"));
+  EXPECT_THAT(loading_edited("bpe_digits", "/pre_tokenizer/pretokenizers/0/type", "Split"),
+              fails_with("Split + ByteLevel", "Digits + ByteLevel"));
+  EXPECT_THAT(loading_edited("bpe_digits", "/model/byte_fallback", true), fails_with("byte_fallback"));
+  EXPECT_THAT(loading_edited("bpe_digits", "/model/dropout", 0.1), fails_with("dropout"));
+}
+
+TEST(TokenizerJson, NamesDamage) {
+  EXPECT_THAT(loading_files({{"tokenizer.json", R"({"model": {"vocab": {"a")"}}),
+              fails_with("tokenizer.json is not valid JSON"));
+  EXPECT_THAT(loading_files({{"tokenizer.json", "[]"}}), fails_with("expected an object"));
+  EXPECT_THAT(loading_files({{"tokenizer.json", std::string(100'000, '[')}}), fails_with("deeper"));
+  for (const Json& id : {Json(-1), Json(1.5), Json("1"), Json(1'000'000'000), Json::array()}) {
+    EXPECT_THAT(loading_edited("cased", "/model/vocab/film", id), fails_with("the id of \"film\""));
+  }
+  EXPECT_THAT(loading_edited("cased", "/model/vocab/film", 0), fails_with("id 0 to two tokens"));
+  EXPECT_THAT(loading_edited("cased", "/model/unk_token", "<unk>"), fails_with("<unk>"));
+  EXPECT_THAT(loading_edited("bpe_roberta", "/post_processor/cls/1", 9999), fails_with("id 9999"));
+  EXPECT_THAT(loading_edited("bpe_digits", "/model/merges/0", "q z"), fails_with("missing token \"qz\""));
+  EXPECT_THAT(loading_edited("bpe_digits", "/model/merges/0", {"a", "a", "a", "a"}), fails_with("merge"));
+}
+
+TEST(TokenizerJson, AValueOfTheWrongTypeLoadsOrGivesAFileError) {
+  for (const std::string name : {"cased", "bpe_digits", "bpe_roberta"}) {
+    const Json leaves = text_fixture(name + "/tokenizer.json").flatten();
+    std::set<std::string> places;
+    for (const auto& leaf : leaves.items()) {
+      for (Json::json_pointer at(leaf.key()); !at.empty(); at = at.parent_pointer())
+        places.insert(at.to_string());
+    }
+    for (const std::string& place : places) {
+      const bool repeats = place.starts_with("/model/vocab/") || place.starts_with("/model/merges/") ||
+                           (place.starts_with("/added_tokens/") && !place.starts_with("/added_tokens/0"));
+      if (repeats) continue;
+      for (const Json& value : {Json(), Json(-7), Json("x"), Json::array({1})}) {
+        try {
+          const Tokenizer tokenizer = edited_tokenizer(name, place, value);
+          EXPECT_THAT(tokenizer.encode("the x").ids, ::testing::Each(::testing::Lt(tokenizer.size())));
+        } catch (const FileError& error) {
+          EXPECT_THAT(error.what(), ::testing::HasSubstr("tokenizer.json")) << place;
+        }
+      }
+    }
+  }
+}
+
+}  // namespace
+}  // namespace attend::testing
