@@ -23,6 +23,7 @@ import torch
 import transformers
 
 Case = dict[str, Any]
+AutoClassifier: Any = transformers.AutoModelForSequenceClassification
 
 FIXTURES = Path(__file__).resolve().parent.parent / "fixtures" / "models"
 POSITIONS = 40
@@ -142,7 +143,7 @@ def make_model(family: str, seed: int) -> Any:
             dim=24, n_heads=3, hidden_dim=50, n_layers=3, id2label={0: "NEGATIVE", 1: "POSITIVE"}, **shared
         )
     config.label2id = {label: index for index, label in config.id2label.items()}
-    model = transformers.AutoModelForSequenceClassification.from_config(config).eval()
+    model = AutoClassifier.from_config(config).eval()
     randomize(model)
     return model
 
@@ -170,7 +171,7 @@ def variant_patches(family: str) -> dict[str, dict[str, Any]]:
 
 def patched(model: Any, patch: dict[str, Any]) -> Any:
     config = type(model.config).from_dict(model.config.to_dict() | copy.deepcopy(patch))
-    result = transformers.AutoModelForSequenceClassification.from_config(config)
+    result = AutoClassifier.from_config(config)
     source = model.state_dict()
     result.load_state_dict({name: source[name][: len(like)] for name, like in result.state_dict().items()})
     return result
@@ -226,7 +227,7 @@ def write_linear_head(model: Any) -> None:
 
 def write_published(model_id: str) -> None:
     source = Path(os.environ.get("ATTEND_MODELS", "")) / model_id
-    model = transformers.AutoModelForSequenceClassification.from_pretrained(source, dtype=torch.float32)
+    model = AutoClassifier.from_pretrained(source, dtype=torch.float32)
     cases = pipeline_cases(model, transformers.AutoTokenizer.from_pretrained(source), PUBLISHED_TEXTS)
     (FIXTURES / "published").mkdir(exist_ok=True)
     write_json(FIXTURES / "published" / f"{source.name}.json", cases)

@@ -1,0 +1,242 @@
+#include "attend/tasks/text_classifier.hpp"
+
+#include <atomic>
+#include <thread>
+
+#include "support/expect.hpp"
+#include "support/real_model.hpp"
+#include "tasks/editable_model.hpp"
+
+namespace attend::testing {
+namespace {
+
+using ::testing::ElementsAre;
+using ::testing::FloatNear;
+using ::testing::Pointwise;
+
+constexpr float tiny_model_tolerance = 3e-5F;  // well under the gap between the two forms of GELU
+
+Json expected_json(const std::string& name) {
+  return Json::parse(File::open(fixture("models/" + name)).bytes());
+}
+Json cases_of(const std::string& model) { return expected_json(model + "/expected.json").at("cases"); }
+
+std::vector<std::string_view> texts_of(const Json& cases) {
+  std::vector<std::string_view> texts;
+  for (const Json& one : cases) texts.emplace_back(one.at("text").get_ref<const std::string&>());
+  return texts;
+}
+
+void expect_cases(const TextClassifier& classifier, const Json& cases,
+                  float tolerance = tiny_model_tolerance) {
+  const std::vector<Prediction> predictions = classifier.classify(texts_of(cases));
+  ASSERT_EQ(predictions.size(), cases.size());
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    const Prediction& prediction = predictions[i];
+    SCOPED_TRACE(cases[i].at("text").get<std::string>().substr(0, 60));
+    EXPECT_THAT(prediction.logits,
+                Pointwise(FloatNear(tolerance), cases[i].at("logits").get<std::vector<float>>()));
+    EXPECT_NEAR(prediction.score, cases[i].at("score").get<float>(), tolerance);
+    EXPECT_EQ(prediction.label, cases[i].at("label").get<std::string>());
+    EXPECT_EQ(prediction.label, classifier.labels()[prediction.index]);
+    EXPECT_EQ(prediction.truncated, cases[i].at("truncated").get<bool>());
+  }
+}
+
+std::vector<std::vector<float>> logits_of(const std::vector<Prediction>& predictions) {
+  std::vector<std::vector<float>> logits;
+  for (const Prediction& prediction : predictions) logits.push_back(prediction.logits);
+  return logits;
+}
+
+TEST(TextClassifier, MatchesTransformersOnEveryStoredForm) {
+  for (const std::string name : {"distilbert", "bert", "distilbert-f16-sharded", "bert-bf16",
+                                 "distilbert-linear-head", "bert-linear-head"}) {
+    SCOPED_TRACE(name);
+    const auto classifier = TextClassifier::load(fixture("models/" + name));
+    expect_cases(classifier, cases_of(name));
+    EXPECT_EQ(classifier.max_length(), 40);
+  }
+}
+
+TEST(TextClassifier, TheLinearHeadCallsALogitOfZeroNegative) {
+  EditableModel model("distilbert-linear-head");
+  for (const char* name : {"linear.weight", "linear.bias"}) {
+    std::string& bytes = model.tensors.at(name).bytes;
+    bytes.assign(bytes.size(), '\0');
+  }
+  const auto classifier = TextClassifier::load(model.files());
+  EXPECT_THAT(classifier.labels(), ElementsAre("NEGATIVE", "POSITIVE"));
+  EXPECT_EQ(classifier.classify("good").label, "NEGATIVE");
+  EXPECT_EQ(classifier.classify("good").score, 0.5F);
+}
+
+TEST(TextClassifier, RunsOnTheHostsExecutor) {
+  struct Backwards : Executor {
+    std::atomic<int> calls = 0;
+    int workers() const override { return 5; }
+    void parallel_for(Index count, TaskRef task) override {
+      ++calls;
+      while (count-- > 0) task(count);
+    }
+  };
+  const auto executor = std::make_shared<Backwards>();
+  const auto classifier = TextClassifier::load(fixture("models/bert"), {.executor = executor});
+  executor->calls = 0;
+  expect_cases(classifier, cases_of("bert"));
+  EXPECT_GT(executor->calls, 0);
+}
+
+class PublishedClassifier : public ::testing::TestWithParam<std::filesystem::path> {};
+
+TEST_P(PublishedClassifier, MatchesTransformers) {
+  const auto folder = real_model(GetParam());
+  if (!folder) GTEST_SKIP() << GetParam() << " is not under ATTEND_MODELS";
+  const Json cases = expected_json("published/" + GetParam().filename().string() + ".json").at("cases");
+  const auto classifier = TextClassifier::load(*folder);
+  expect_cases(classifier, cases, 2e-4F);
+  EXPECT_EQ(classifier.max_length(), 512);
+
+  const auto on_one_thread = TextClassifier::load(*folder, {.threads = 1});
+  const auto in_a_batch = logits_of(classifier.classify(texts_of(cases)));
+  for (std::size_t i = 0; i < cases.size(); ++i) {
+    EXPECT_EQ(on_one_thread.classify(texts_of(cases)[i]).logits, in_a_batch[i]);
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Hub, PublishedClassifier,
+                         ::testing::Values("distilbert/distilbert-base-uncased-finetuned-sst-2-english",
+                                           "cross-encoder/ms-marco-MiniLM-L6-v2"));
+
+class ClassifierFamily : public ::testing::TestWithParam<std::string> {
+ protected:
+  EditableModel model{GetParam()};
+  const Json cases = cases_of(GetParam());
+  TextClassifier load(const LoadOptions& options = {}) {
+    return TextClassifier::load(model.files(), options);
+  }
+};
+
+TEST_P(ClassifierFamily, LoadsFromUnalignedMemory) { expect_cases(load(), cases); }
+
+TEST_P(ClassifierFamily, ReadsNamesWithOrWithoutPrefixOldOrNew) {
+  const auto expected = logits_of(load().classify(texts_of(cases)));
+  for (const bool prefix : {true, false}) {
+    model = EditableModel(GetParam());
+    if (!prefix) model.rename("^(distil)?bert\\.", "");
+    EXPECT_EQ(logits_of(load().classify(texts_of(cases))), expected);
+    model.rename("LayerNorm\\.weight", "LayerNorm.gamma");
+    model.rename("LayerNorm\\.bias", "LayerNorm.beta");
+    EXPECT_EQ(logits_of(load().classify(texts_of(cases))), expected);
+  }
+}
+
+TEST_P(ClassifierFamily, IgnoresExtraTensorsAndTheSinusoidalFlag) {
+  model.config["sinusoidal_pos_embds"] = true;
+  model.config["dtype"] = "float16";
+  model.tensors[GetParam() + ".embeddings.position_ids"] = {"I64", {1, 40}, std::string(320, '\0')};
+  model.tensors["vocab_transform.bias"] = model.tensors["cls.predictions.bias"] = {"F32", {1}, "1234"};
+  expect_cases(load(), cases);
+}
+
+TEST_P(ClassifierFamily, ReadsAnOldConfigWithNoModelType) {
+  model.config.erase("model_type");
+  expect_cases(load(), cases);
+}
+
+TEST_P(ClassifierFamily, FollowsTheConfig) {
+  const Json variants = expected_json(GetParam() + "/expected.json").at("variants");
+  ASSERT_EQ(variants.size(), 6);
+  for (const auto& [name, variant] : variants.items()) {
+    SCOPED_TRACE(name);
+    model = EditableModel(GetParam());
+    model.config.update(variant.at("config"));
+    if (name == "one_layer") model.erase("layer\\.[12]\\.");
+    model.keep_rows("classifier.weight", std::ssize(model.config.at("id2label")));
+    model.keep_rows("classifier.bias", std::ssize(model.config.at("id2label")));
+    expect_cases(load(), variant.at("cases"));
+  }
+}
+
+TEST_P(ClassifierFamily, OrdersLabelsByNumberAndNamesThemByDefault) {
+  std::vector<float> bias(12, 0);
+  bias[10] = 1;
+  model.tensors["classifier.weight"] = {"F32", {12, 24}, bytes_of(std::vector<float>(12 * 24, 0))};
+  model.tensors["classifier.bias"] = {"F32", {12}, bytes_of(bias)};
+  for (int i = 0; i < 12; ++i) model.config["id2label"][std::to_string(i)] = concat("class ", i);
+  model.config.erase("label2id");
+  EXPECT_EQ(load().classify("good").label, "class 10");
+
+  model.config.erase("id2label");
+  model.keep_rows("classifier.weight", 2);
+  model.keep_rows("classifier.bias", 2);
+  EXPECT_THAT(load().labels(), ElementsAre("LABEL_0", "LABEL_1"));
+}
+
+TEST_P(ClassifierFamily, KeepsTheStartOfALongText) {
+  std::string fitting;
+  for (int word = 0; word < 38; ++word) fitting += word % 3 == 0 ? "good " : "slow ";
+  const auto classifier = load();
+  const Prediction whole = classifier.classify(fitting);
+  EXPECT_FALSE(whole.truncated);
+  for (const std::string& rest : {std::string("bad"), std::string(1'000'000, '!')}) {
+    const Prediction cut = classifier.classify(fitting + rest);
+    EXPECT_TRUE(cut.truncated);
+    EXPECT_EQ(cut.logits, whole.logits);
+  }
+}
+
+TEST_P(ClassifierFamily, AnswersNoTextsWithNoPredictions) {
+  EXPECT_TRUE(load().classify(std::vector<std::string_view>()).empty());
+}
+
+TEST_P(ClassifierFamily, Bf16IsCloseToFp32AndNotTheSame) {
+  const auto exact = logits_of(load().classify(texts_of(cases)));
+  const auto rounded = logits_of(load({.precision = Precision::bf16}).classify(texts_of(cases)));
+  EXPECT_NE(rounded, exact);
+  for (std::size_t i = 0; i < cases.size(); ++i)
+    EXPECT_THAT(rounded[i], Pointwise(FloatNear(0.25F), exact[i]));
+}
+
+TEST_P(ClassifierFamily, LogitsDependOnNeitherBatchNorThreads) {
+  const std::vector<std::string_view> texts = texts_of(cases);
+  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+    const auto serial =
+        TextClassifier::load(fixture("models/" + GetParam()), {.precision = precision, .threads = 1});
+    std::vector<std::vector<float>> alone;
+    for (const std::string_view text : texts) alone.push_back(serial.classify(text).logits);
+    for (const int threads : {1, 2, 7}) {
+      const auto classifier = load({.precision = precision, .threads = threads});
+      for (const std::size_t size : {1, 3, 32, 700}) {
+        std::vector<std::string_view> batch;
+        for (std::size_t i = 0; i < size; ++i) batch.push_back(texts[i * 7 % texts.size()]);
+        const auto logits = logits_of(classifier.classify(batch));
+        for (std::size_t i = 0; i < size; ++i) {
+          ASSERT_EQ(logits[i], alone[i * 7 % texts.size()]) << i << " of " << size << " on " << threads;
+        }
+      }
+    }
+  }
+}
+
+TEST_P(ClassifierFamily, ManyThreadsShareOneModel) {
+  const auto classifier = load({.threads = 2});
+  const std::vector<std::string_view> texts = texts_of(cases);
+  const auto expected = logits_of(classifier.classify(texts));
+  std::vector<std::thread> callers;
+  for (std::size_t caller = 0; caller < 8; ++caller) {
+    callers.emplace_back([&, caller] {
+      for (int round = 0; round < 10; ++round) {
+        EXPECT_EQ(logits_of(classifier.classify(texts)), expected);
+        EXPECT_EQ(classifier.classify(texts[caller]).logits, expected[caller]);
+      }
+    });
+  }
+  for (std::thread& caller : callers) caller.join();
+}
+
+INSTANTIATE_TEST_SUITE_P(Tiny, ClassifierFamily, ::testing::Values("distilbert", "bert"),
+                         [](const auto& info) { return info.param; });
+
+}  // namespace
+}  // namespace attend::testing
