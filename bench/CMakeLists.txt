@@ -6,3 +6,5 @@ foreach(source IN LISTS benchmarks)
   add_executable(bench_${name} ${source})
   target_link_libraries(bench_${name} PRIVATE attend_internal benchmark::benchmark_main)
 endforeach()
+
+add_subdirectory(peers)

@@ -1,0 +1,88 @@
+"""Fused attention alone, on the shapes of common models and on odd ones."""
+
+from contextlib import ExitStack
+from typing import NamedTuple
+
+import torch
+from attention_peers import Problem, onnx_entrants, openvino_entrants, torch_entrant
+from contest import Entrant, Table, compete
+from encoder_peers import TORCH_TYPES
+from options import Options
+from ours import operation_entrant
+
+TOLERANCES = {"fp32": 2e-5, "bf16": 5e-2}
+
+
+class Shape(NamedTuple):
+    name: str
+    batch: int
+    heads: int
+    kv_heads: int
+    queries: int
+    keys: int
+    size: int
+    causal: bool = False
+
+    def __str__(self) -> str:
+        sizes = f"{self.batch}, {self.heads}/{self.kv_heads}, {self.queries}, {self.keys}, {self.size}"
+        return f"{self.name}{', causal' * self.causal}: {sizes}"
+
+
+SHAPES = [
+    Shape("short encoder", 8, 12, 12, 128, 128, 64),
+    Shape("long encoder", 8, 12, 12, 512, 512, 64),
+    Shape("small decoder", 1, 9, 3, 2048, 2048, 64, causal=True),
+    Shape("large decoder", 1, 32, 8, 2048, 2048, 128, causal=True),
+    Shape("decode step", 1, 32, 8, 1, 4096, 128),
+    Shape("odd, small heads", 13, 12, 12, 37, 37, 32),
+    Shape("odd, image patches", 3, 16, 16, 197, 197, 80),
+    Shape("odd, cross", 2, 5, 5, 77, 1500, 40),
+    Shape("odd, prompt", 2, 14, 2, 333, 333, 96, causal=True),
+    Shape("odd, one KV head", 1, 8, 1, 1001, 1001, 256, causal=True),
+    Shape("odd, decode batch", 5, 9, 3, 1, 777, 64),
+]
+
+
+def random_problem(shape: Shape, precision: str) -> Problem:
+    torch.manual_seed(0)
+    q = torch.randn(shape.batch, shape.heads, shape.queries, shape.size)
+    k, v = torch.randn(2, shape.batch, shape.kv_heads, shape.keys, shape.size)
+    dtype = TORCH_TYPES[precision]
+    return Problem(q.to(dtype), k.to(dtype, copy=True), v.to(dtype, copy=True), shape.causal)
+
+
+def peers(options: Options, problem: Problem, precision: str) -> list[Entrant]:
+    entrants = [torch_entrant(problem)] if options.wants_peer("PyTorch") else []
+    if options.wants_peer("ONNX Runtime"):
+        entrants += onnx_entrants(problem, options.threads)
+    if options.wants_peer("OpenVINO"):
+        entrants += openvino_entrants(problem, precision, options.threads)
+    return entrants
+
+
+def bandwidth_cell(stack: ExitStack, options: Options, problem: Problem, attention: Entrant) -> str:
+    """K and V read once, beside a loop that only reads as many bytes on the same threads."""
+    size = problem.k.nbytes + problem.v.nbytes
+    reading = operation_entrant(stack, options, "read", {}, bytes=size)
+    compete([reading], options.rounds, tolerance=0)
+    ours, limit = size / attention.median / 1e9, size / reading.median / 1e9
+    return f"{ours:.1f} of {limit:.1f} ({ours / limit:.0%})"
+
+
+def run(options: Options) -> bool:
+    outputs_agree = True
+    for precision in options.precisions:
+        title = f"Attention (batch, heads/KV heads, queries, keys, size), {precision}"
+        table = Table(title, options.threads, options.rounds, TOLERANCES[precision])
+        for shape in (shape for shape in SHAPES if options.wants_workload(str(shape))):
+            with ExitStack() as stack:
+                problem = random_problem(shape, precision)
+                inputs = {"q": problem.q, "k": problem.k, "v": problem.v}
+                ours = operation_entrant(
+                    stack, options, f"attention {precision}", inputs, causal=shape.causal
+                )
+                row = table.add(str(shape), [ours, *peers(options, problem, precision)])
+                if shape.queries == 1:
+                    row["GB/s, of a plain read"] = bandwidth_cell(stack, options, problem, ours)
+        outputs_agree &= table.print()
+    return outputs_agree

@@ -1,0 +1,179 @@
+"""Other engines running a BERT-like classifier, each in the settings that can be its fastest."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import ctranslate2
+import numpy as np
+import onnxruntime
+import openvino
+import torch
+import transformers
+from numpy.typing import NDArray
+from options import Options
+
+Batch = dict[str, NDArray[np.int64]]  # input_ids and attention_mask, each [texts, tokens]
+Classify = Callable[[list[Batch]], list[Any]]  # the logits of each batch
+INPUTS = ["input_ids", "attention_mask"]
+TORCH_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
+
+
+@dataclass
+class Peer:
+    engine: str
+    setting: str
+    classify: Classify
+
+
+class LogitsOnly(torch.nn.Module):
+    def __init__(self, model: Any) -> None:
+        super().__init__()
+        self.model = model
+
+    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
+        return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+
+
+def load_torch(folder: Path, precision: str = "fp32", attention: str = "sdpa") -> Any:
+    return transformers.AutoModelForSequenceClassification.from_pretrained(
+        folder, dtype=TORCH_TYPES[precision], attn_implementation=attention
+    )
+
+
+def torch_classify(model: Any) -> Classify:
+    @torch.inference_mode()
+    def classify(batches: list[Batch]) -> list[Any]:
+        tensors = ({name: torch.from_numpy(values) for name, values in batch.items()} for batch in batches)
+        return [model(**inputs).logits.float().numpy() for inputs in tensors]
+
+    return classify
+
+
+def onnx_session_options(threads: int) -> Any:
+    settings = onnxruntime.SessionOptions()
+    settings.intra_op_num_threads = threads
+    settings.log_severity_level = 3
+    settings.add_session_config_entry("session.force_spinning_stop", "1")  # spin within a call, not after it
+    return settings
+
+
+def onnx_classify(path: Path, settings: Any) -> Classify:
+    session = onnxruntime.InferenceSession(path, settings, providers=["CPUExecutionProvider"])
+    return lambda batches: [session.run(None, batch)[0] for batch in batches]
+
+
+def openvino_settings(precision: str, threads: int, mode: str = "latency") -> dict[str, Any]:
+    return {
+        "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[precision],  # left alone, it picks bf16
+        "INFERENCE_NUM_THREADS": threads,
+        "PERFORMANCE_HINT": mode.upper(),
+    } | ({"NUM_STREAMS": threads} if mode == "throughput" else {})  # else a few cores get only one stream
+
+
+def openvino_classify(compiled: Any) -> Classify:
+    if compiled.get_property("NUM_STREAMS") == 1:
+        request = compiled.create_infer_request()
+        return lambda batches: [request.infer(batch, share_inputs=True)[0] for batch in batches]
+
+    queue = openvino.AsyncInferQueue(compiled)
+    queue.set_callback(lambda request, logits: logits.append(request.get_output_tensor().data.copy()))
+
+    def classify(batches: list[Batch]) -> list[Any]:
+        results: list[list[Any]] = [[] for _ in batches]
+        for batch, logits in zip(batches, results, strict=True):
+            queue.start_async(batch, logits)
+        queue.wait_all()
+        return [logits for (logits,) in results]
+
+    return classify
+
+
+def ctranslate2_classify(path: Path, head: Callable[[torch.Tensor], Any], threads: int) -> Classify:
+    encoder = ctranslate2.Encoder(str(path), compute_type="float32", intra_threads=threads)
+
+    @torch.inference_mode()
+    def logits(batch: Batch) -> Any:
+        ids = [row[mask == 1].tolist() for row, mask in zip(*(batch[name] for name in INPUTS), strict=True)]
+        output = encoder.forward_batch(ids)
+        return head(torch.from_numpy(np.array(output.last_hidden_state)[:, :1])).numpy()
+
+    return lambda batches: [logits(batch) for batch in batches]
+
+
+class Checkpoint:
+    """A Hugging Face classifier, and its cached conversions."""
+
+    def __init__(self, options: Options, folder: Path) -> None:
+        self.options = options
+        self.folder = folder
+
+    @cached_property
+    def onnx(self) -> Path:
+        """A folder with plain.onnx, and with fused.onnx from ONNX Runtime's transformer optimizer."""
+
+        def convert(target: Path) -> None:
+            from onnxruntime.transformers.optimizer import optimize_model
+
+            model = load_torch(self.folder, attention="eager")  # the form that the optimizer recognizes
+            example = (torch.full((2, 7), 5), torch.tensor([[1] * 7, [1] * 4 + [0] * 3]))
+            axes = {name: {0: "texts", 1: "tokens"} for name in INPUTS}
+            plain = str(target / "plain.onnx")
+            module = LogitsOnly(model).eval()
+            torch.onnx.export(module, example, plain, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
+            fused = optimize_model(plain, "bert", model.config.num_attention_heads, model.config.hidden_size)
+            if fused.get_fused_operator_statistics()["Attention"] != model.config.num_hidden_layers:
+                raise RuntimeError("ONNX Runtime did not fuse the attention, so it would not be at its best")
+            fused.save_model_to_file(str(target / "fused.onnx"))
+
+        return self.options.converted(self.folder, f"onnxruntime-{onnxruntime.__version__}", convert)
+
+    @cached_property
+    def openvino(self) -> Path:
+        def convert(target: Path) -> None:
+            model = openvino.Core().read_model(self.onnx / "plain.onnx")
+            openvino.save_model(model, target / "model.xml", compress_to_fp16=False)
+
+        version = openvino.__version__.partition("-")[0]
+        return self.options.converted(self.folder, f"openvino-{version}", convert) / "model.xml"
+
+    @cached_property
+    def ctranslate2(self) -> Path:
+        """The encoder alone: CTranslate2 has no classification heads."""
+
+        def convert(target: Path) -> None:
+            ctranslate2.converters.TransformersConverter(str(self.folder)).convert(str(target), force=True)
+
+        return self.options.converted(self.folder, f"ctranslate2-{ctranslate2.__version__}", convert)
+
+    def head(self) -> Callable[[torch.Tensor], Any]:
+        """From the first token's state, [texts, 1, width], to logits."""
+        model = load_torch(self.folder)
+        if model.config.model_type == "distilbert":
+            return lambda states: model.classifier(model.pre_classifier(states[:, 0]).relu())
+        return lambda states: model.classifier(model.base_model.pooler(states))
+
+    def compile_openvino(self, precision: str, mode: str, shape: tuple[int, int] | None = None) -> Classify:
+        core = openvino.Core()
+        model = core.read_model(self.openvino)
+        if shape:
+            model.reshape({name: list(shape) for name in INPUTS})
+        settings = openvino_settings(precision, self.options.threads, mode)
+        return openvino_classify(core.compile_model(model, "CPU", settings))
+
+    def peers(self, precision: str) -> Iterator[Peer]:
+        """ONNX Runtime and CTranslate2 have no bf16 on CPUs."""
+        wants, threads = self.options.wants_peer, self.options.threads
+        if wants("OpenVINO"):
+            for mode in ["latency", "throughput"] if threads > 1 else ["latency"]:
+                yield Peer("OpenVINO", mode, self.compile_openvino(precision, mode))
+        if wants("ONNX Runtime") and precision == "fp32":
+            for form in ("plain", "fused"):
+                classify = onnx_classify(self.onnx / f"{form}.onnx", onnx_session_options(threads))
+                yield Peer("ONNX Runtime", form, classify)
+        if wants("PyTorch"):
+            yield Peer("PyTorch", "", torch_classify(load_torch(self.folder, precision)))
+        if wants("CTranslate2") and precision == "fp32":
+            yield Peer("CTranslate2", "", ctranslate2_classify(self.ctranslate2, self.head(), threads))

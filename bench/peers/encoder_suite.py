@@ -1,0 +1,156 @@
+"""Text classification. attend starts from text; the peers get ids that are already sorted into batches."""
+
+import time
+from collections.abc import Callable
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+import transformers
+from contest import FAR_BEHIND, Entrant, Table, note, python_entrant, wait_until_idle
+from corpus import IMDB, SST2, random_texts, read_texts, whole_words
+from encoder_peers import Batch, Checkpoint, Peer
+from options import Options, model_folder
+from ours import Conversation, classify_command, command_entrant, model_worker
+
+SHAPES = [(1, 16), (1, 128), (1, 512), (8, 128), (32, 24)]
+TOLERANCES = {"fp32": 2e-4, "bf16": 0.5}  # of a logit
+BUDGETS = [256, 512, 1024]  # padded tokens in a batch
+TRIAL_TOKENS = 2000
+Ids = list[list[int]]
+
+
+@dataclass
+class Workload:
+    name: str
+    texts: Callable[[int], list[str]]  # of a call
+    shape: tuple[int, int] | None = None  # where all texts have one length
+
+
+def workloads(options: Options, tokenizer: Any) -> list[Workload]:
+    words = whole_words(tokenizer)
+    found = [Workload(f"{b}x{n}", cache(partial(random_texts, words, b, n)), (b, n)) for b, n in SHAPES]
+
+    def add(name: str, file: str, limit: int | None) -> None:
+        if options.wants_workload(name) and (texts := read_texts(options, file, limit)):
+            found.append(Workload(name, lambda number: texts))
+
+    add(f"IMDB, {options.reviews} reviews", IMDB, options.reviews)
+    add("SST-2 dev", SST2, None)
+    return [workload for workload in found if options.wants_workload(workload.name)]
+
+
+def group_by_length(ids: Ids, budget: int) -> list[list[int]]:
+    """Indices of texts, longest first, in groups whose padded size is within the budget."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(ids)), key=lambda index: -len(ids[index])):
+        if not groups or (len(groups[-1]) + 1) * len(ids[groups[-1][0]]) > budget:
+            groups.append([])
+        groups[-1].append(index)
+    return groups
+
+
+def padded_batches(ids: Ids, budget: int) -> list[Batch]:
+    def pad(rows: Ids) -> Any:
+        return np.array([row + [0] * (len(rows[0]) - len(row)) for row in rows], np.int64)
+
+    groups = [[ids[index] for index in group] for group in group_by_length(ids, budget)]
+    return [{"input_ids": pad(rows), "attention_mask": pad([[1] * len(r) for r in rows])} for rows in groups]
+
+
+def trial_pace(peer: Peer, batches: list[Batch], threads: int) -> float:
+    """Seconds for a real token, on a sample of the batches that fills every stream equally."""
+    count = -(-TRIAL_TOKENS // batches[0]["input_ids"].size // threads) * threads
+    sample = [batches[int((i + 0.5) * len(batches) / count)] for i in range(count)]
+    wait_until_idle()
+    start = time.perf_counter()
+    peer.classify(sample)
+    return (time.perf_counter() - start) / sum(int(batch["attention_mask"].sum()) for batch in sample)
+
+
+def budgets_for_corpus(options: Options, peers: list[Peer], ids: Ids) -> list[tuple[Peer, int]]:
+    """Each peer with the batch size that it is fastest at. Those far behind are left out."""
+    if options.rounds == 0:
+        return [(peer, BUDGETS[1]) for peer in peers]
+    batches = {budget: padded_batches(ids, budget) for budget in BUDGETS}
+    bests = [min((trial_pace(peer, batches[b], options.threads), b) for b in BUDGETS) for peer in peers]
+    kept = []
+    for peer, (pace, budget) in zip(peers, bests, strict=True):
+        if pace <= FAR_BEHIND * min(bests)[0]:
+            kept.append((peer, budget))
+        else:
+            note(
+                f"{peer.engine} {peer.setting} is left out: {pace / min(bests)[0]:.1f} times slower in a trial"
+            )
+    return kept
+
+
+def budgets_for_shape(options: Options, peers: list[Peer], shape: tuple[int, int]) -> list[tuple[Peer, int]]:
+    """One batch, except in throughput mode, where each stream gets a share."""
+    texts, tokens = shape
+    share = -(-texts // options.threads)
+    return [
+        (peer, tokens * (share if peer.setting == "throughput" else texts))
+        for peer in peers
+        if peer.setting != "throughput" or texts > 1
+    ]
+
+
+def peer_entrants(
+    options: Options,
+    checkpoint: Checkpoint,
+    peers: list[Peer],
+    workload: Workload,
+    tokenizer: Any,
+    precision: str,
+) -> list[Entrant]:
+    @cache
+    def ids(number: int) -> Ids:
+        return list(tokenizer(workload.texts(number), truncation=True)["input_ids"])
+
+    def entrant(peer: Peer, budget: int) -> Entrant:
+        order = np.concatenate(group_by_length(ids(0), budget))  # the lengths are the same in every call
+        batching = [] if workload.shape else [f"batches of {budget} tokens"]
+        return python_entrant(
+            peer.engine,
+            ", ".join(filter(None, [peer.setting, *batching])),
+            peer.classify,
+            prepare=lambda number: padded_batches(ids(number), budget),
+            finish=lambda logits: np.concatenate(logits)[np.argsort(order)],
+        )
+
+    if not workload.shape:
+        return [entrant(*choice) for choice in budgets_for_corpus(options, peers, ids(0))]
+    if np.shape(ids(0)) != workload.shape:
+        raise RuntimeError(f"the texts of {workload.name} have the shape {np.shape(ids(0))}")
+    if options.wants_peer("OpenVINO"):
+        static = checkpoint.compile_openvino(precision, "latency", workload.shape)
+        peers = [*peers, Peer("OpenVINO", "static shape", static)]
+    return [entrant(*choice) for choice in budgets_for_shape(options, peers, workload.shape)]
+
+
+def run(options: Options) -> bool:
+    folder = model_folder(options.model)
+    checkpoint = Checkpoint(options, folder)
+    tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
+    chosen = workloads(options, tokenizer)
+    outputs_agree = True
+    for precision in options.precisions:
+        table = Table(
+            f"Encoder, {options.model}, {precision}", options.threads, options.rounds, TOLERANCES[precision]
+        )
+        with ExitStack() as stack:
+            peers = list(checkpoint.peers(precision))
+            worker = model_worker(stack, options, "classify", folder, precision=precision)
+            command = Conversation(stack, *classify_command(options, folder, precision), "--input", "-")
+            for peer in peers:  # so that no trial pays for a first call
+                peer.classify(padded_batches([[1] * 8] * options.threads, 8))
+            command.ask(b"ready\n")
+            for workload in chosen:
+                ours = [worker.entrant(workload.texts), command_entrant(command, workload.texts)]
+                theirs = peer_entrants(options, checkpoint, peers, workload, tokenizer, precision)
+                table.add(workload.name, ours + theirs)
+        outputs_agree &= table.print()
+    return outputs_agree

@@ -1,0 +1,54 @@
+// Jobs that take text: they load the folder "model".
+#include <string>
+
+#include "attend/tasks/text_classifier.hpp"
+#include "attend/text.hpp"
+#include "job.hpp"
+
+namespace peers {
+namespace {
+
+using namespace attend;
+
+/// Joins one member of every result.
+template <class Result, class Values>
+auto joined(Values Result::*member) {
+  return [member](const std::vector<Result>& results) {
+    std::vector<float> all;
+    for (const Result& result : results)
+      all.insert(all.end(), (result.*member).begin(), (result.*member).end());
+    return all;
+  };
+}
+
+Precision precision_named(const std::string& name) {
+  for (const auto& [known, precision] : precision_names) {
+    if (known == name) return precision;
+  }
+  throw Error("there is no precision ", name);
+}
+
+}  // namespace
+
+std::optional<Job> model_job(const Config& settings, const std::shared_ptr<Executor>& executor) {
+  if (!settings.has("model")) return std::nullopt;
+  const ModelFiles files(settings.get<std::string>("model"));
+  const LoadOptions options{.precision = precision_named(settings.get<std::string>("precision", "fp32")),
+                            .executor = executor};
+  const auto name = settings.get<std::string>("job");
+  if (name == "tokenize") {
+    const auto encode = [tokenizer = Tokenizer::load(files), executor](Texts texts) {
+      return tokenizer.encode(texts, {}, *executor);
+    };
+    return make_job(encode, joined(&Encoding::ids));
+  }
+  if (name == "classify") {
+    const auto classify = [classifier = TextClassifier::load(files, options)](Texts texts) {
+      return classifier.classify(texts);
+    };
+    return make_job(classify, joined(&Prediction::logits));
+  }
+  return std::nullopt;
+}
+
+}  // namespace peers

@@ -1,0 +1,83 @@
+"""attend as an entrant: timed inside the C++ worker, or from outside through the command."""
+
+import json
+import subprocess
+import tempfile
+from collections.abc import Callable
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import safetensors.torch
+import torch
+from contest import Entrant, python_entrant
+from options import Options
+
+
+class Conversation:
+    """A program that answers each line of its input with a line. It ends with `stack`."""
+
+    def __init__(self, stack: ExitStack, *command: object) -> None:
+        pipe = subprocess.PIPE
+        # The pipes hold a whole batch, so writing all of it before reading cannot block.
+        process = subprocess.Popen([str(part) for part in command], stdin=pipe, stdout=pipe, pipesize=1 << 20)
+        self.process = stack.enter_context(process)
+
+    def ask(self, lines: bytes) -> list[bytes]:
+        assert self.process.stdin and self.process.stdout
+        self.process.stdin.write(lines)
+        self.process.stdin.flush()
+        answers = [self.process.stdout.readline() for _ in range(lines.count(b"\n"))]
+        if not all(answers):
+            raise RuntimeError(f"{self.process.args!r} ended with the status {self.process.wait()}")
+        return answers
+
+
+class Worker:
+    """One job of the worker program; worker.cpp has the protocol."""
+
+    def __init__(self, stack: ExitStack, options: Options, job: dict[str, Any]) -> None:
+        self.output = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "output"
+        job = job | {"threads": options.threads}
+        self.conversation = Conversation(stack, options.build / "bin" / "peers_worker", json.dumps(job))
+
+    def ask(self, request: dict[str, Any]) -> Any:
+        return json.loads(self.conversation.ask(json.dumps(request).encode() + b"\n")[0])
+
+    def entrant(self, texts_of_call: Callable[[int], list[str]] = lambda number: []) -> Entrant:
+        def time_calls(numbers: range) -> list[float]:
+            return list(self.ask({"calls": [texts_of_call(number) for number in numbers]}))
+
+        def last_output() -> Any:
+            self.ask({"save_output": str(self.output)})
+            return np.fromfile(self.output, np.float32)
+
+        return Entrant("attend", "", time_calls, last_output)
+
+
+def model_worker(stack: ExitStack, options: Options, job: str, model: Path, **settings: Any) -> Worker:
+    return Worker(stack, options, {"job": job, "model": str(model)} | settings)
+
+
+def operation_entrant(
+    stack: ExitStack, options: Options, job: str, inputs: dict[str, torch.Tensor], **settings: Any
+) -> Entrant:
+    path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "inputs.safetensors"
+    safetensors.torch.save_file(inputs, path)
+    return Worker(stack, options, {"job": job, "inputs": str(path)} | settings).entrant()
+
+
+def classify_command(options: Options, model: Path, precision: str) -> list[str]:
+    settings = ["--model", model, "--precision", precision, "--threads", options.threads]
+    return [str(part) for part in [options.build / "bin" / "attend", "classify", *settings, "--json"]]
+
+
+def command_entrant(command: Conversation, texts_of_call: Callable[[int], list[str]]) -> Entrant:
+    return python_entrant(
+        "attend by command",
+        "",
+        command.ask,
+        prepare=lambda number: "".join(f"{text}\n" for text in texts_of_call(number)).encode(),
+        finish=lambda answers: [json.loads(answer)["logits"] for answer in answers],
+    )
