@@ -3,4 +3,6 @@
 #include "attend/tasks/factory.hpp"
 #include "attend/tasks/labels.hpp"
 #include "attend/tasks/load_options.hpp"
+#include "attend/tasks/sampler.hpp"
 #include "attend/tasks/text_classifier.hpp"
+#include "attend/tasks/text_generator.hpp"

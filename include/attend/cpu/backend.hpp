@@ -11,6 +11,7 @@
 #include "attend/cpu/attention.hpp"
 #include "attend/cpu/gemm.hpp"
 #include "attend/cpu/norm.hpp"
+#include "attend/cpu/rope.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
@@ -32,9 +33,16 @@ class Cpu {
     }
     TensorView<const Scalar, 2> view() const { return const_cast<Matrix*>(this)->view(); }
 
-    /// `count` heads of `size` columns, from head `first`, as [1, heads, tokens, size].
+    Index rows() const { return rows_; }
+
+    /// `count` heads of `size` columns, from head `first`, as [batch, heads, length, size].
+    TensorView<Scalar, 4> heads(Index first, Index count, Index size, Index batch, Index length) {
+      const Index stride = view().stride(0);
+      return {
+          memory_.data() + first * size, {batch, count, length, size}, {length * stride, size, stride, 1}};
+    }
     TensorView<Scalar, 4> heads(Index first, Index count, Index size) {
-      return {memory_.data() + first * size, {1, count, rows_, size}, {0, size, view().stride(0), 1}};
+      return heads(first, count, size, 1, rows_);
     }
     TensorView<const Scalar, 4> heads(Index first, Index count, Index size) const {
       return const_cast<Matrix*>(this)->heads(first, count, size);
@@ -46,6 +54,7 @@ class Cpu {
     Index columns_;
   };
 
+  using Heads = TensorView<Scalar, 4>;
   using Linear = cpu::PackedWeights<simd::WeightDotFor<T>>;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
@@ -102,6 +111,18 @@ class Cpu {
     return y;
   }
 
+  template <class U>
+  Matrix linear_from(TensorView<const U, 2> x, const Linear& weights) const {
+    Matrix y(x.shape(0), weights.outputs());
+    cpu::gemm(x, weights, y.view(), {}, executor());
+    return y;
+  }
+
+  template <class U>
+  void linear_into(TensorView<U, 2> y, const Matrix& x, const Linear& weights) const {
+    cpu::gemm(x.view(), weights, y, {}, executor());
+  }
+
   Matrix norm(const Matrix& x, const Norm& weights) const {
     Matrix y(x.view().shape(0), x.view().shape(1));
     const Scalar* bias = weights.bias.size() > 0 ? weights.bias.data() : nullptr;
@@ -115,6 +136,21 @@ class Cpu {
     Matrix out(qkv.view().shape(0), heads * size);
     attend_to({qkv.heads(0, heads, size), qkv.heads(heads, heads, size), qkv.heads(2 * heads, heads, size),
                out.heads(0, heads, size), options});
+    return out;
+  }
+
+  void rope(Heads x, TensorView<const float, 2> cos, TensorView<const float, 2> sin, bool interleaved) const {
+    const Heads by_token = x.transpose(1, 2);  // the order in memory
+    cpu::rope(TensorView<const Scalar, 4>(by_token), cos.unsqueeze(1), sin.unsqueeze(1),
+              {cos.shape(1), interleaved}, by_token, executor());
+  }
+
+  void copy(Heads from, Heads to) const { attend::copy(from, to); }
+
+  Matrix grouped_attention(Heads q, Heads k, Heads v, const AttentionOptions& options) const {
+    const auto [batch, heads, length, size] = q.shape();
+    Matrix out(batch * length, heads * size);
+    attend_to({q, k, v, out.heads(0, heads, size, batch, length), options});
     return out;
   }
 

@@ -1,0 +1,75 @@
+#pragma once
+
+#include <algorithm>
+#include <utility>
+
+#include "attend/core/tensor.hpp"
+
+namespace attend {
+
+/// The rotated keys and the values that one RopeAttention<T> has seen, one for each KV head. It takes its
+/// shape from its first use, and doubles when it is full. Copies are deep.
+template <Real T = float>
+class KvCache {
+ public:
+  using Scalar = Wide<T>;
+
+  KvCache() = default;
+
+  /// Makes room for `capacity` tokens at its first use.
+  explicit KvCache(Index capacity) : least_capacity_(capacity) {
+    if (capacity < 0) throw ArgumentError("KvCache: got a capacity of ", capacity);
+  }
+
+  Index length() const { return std::min(length_, keys_.shape(2)); }  // a moved-from cache is empty
+  Index capacity() const { return std::max(keys_.shape(2), least_capacity_); }
+
+  /// [batch, kv_heads, length, size], valid until the cache next grows.
+  TensorView<const Scalar, 4> keys() const { return keys_.view().slice(2, 0, length()); }
+  TensorView<const Scalar, 4> values() const { return values_.view().slice(2, 0, length()); }
+
+  /// Forgets every token after the first `count`, and keeps the memory.
+  void truncate(Index count) {
+    if (count < 0 || count > length())
+      throw ArgumentError("KvCache: cannot keep ", count, " of its ", length(), " tokens");
+    length_ = count;
+  }
+  void clear() { length_ = 0; }
+
+  /// Adds `shape` [batch, kv_heads, tokens, size], and returns `use(keys, values)`. That gets the old slots
+  /// followed by the new, and writes the new. They count only once it has returned.
+  auto append(const Shape<4>& shape, const auto& use) {
+    const Index total = length() + shape[2];
+    make_room(shape, total);
+    auto result = use(keys_.view().slice(2, 0, total), values_.view().slice(2, 0, total));
+    length_ = total;
+    return result;
+  }
+
+ private:
+  void make_room(const Shape<4>& added, Index total) {
+    length_ = length();
+    Shape<4> shape = added;
+    shape[2] = keys_.shape(2);
+    if (shape == keys_.shape() && total <= shape[2]) return;
+    if (shape != keys_.shape() && length_ > 0) {
+      throw ArgumentError("KvCache: it holds ", shape_text(keys().shape()), " and cannot take ",
+                          shape_text(added), " as [batch, kv_heads, length, size]");
+    }
+    shape[2] = std::max({total, 2 * length_, least_capacity_});
+    auto new_keys = Tensor<Scalar, 4>::uninitialized(shape);
+    auto new_values = Tensor<Scalar, 4>::uninitialized(shape);
+    if (length_ > 0) {
+      attend::copy(keys(), new_keys.view().slice(2, 0, length_));
+      attend::copy(values(), new_values.view().slice(2, 0, length_));
+    }
+    keys_ = std::move(new_keys);
+    values_ = std::move(new_values);
+  }
+
+  Tensor<Scalar, 4> keys_, values_;  // [batch, kv_heads, capacity, size]
+  Index length_ = 0;
+  Index least_capacity_ = 0;
+};
+
+}  // namespace attend

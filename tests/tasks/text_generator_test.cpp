@@ -1,0 +1,164 @@
+#include "attend/tasks/text_generator.hpp"
+
+#include "support/real_model.hpp"
+#include "tasks/editable_model.hpp"
+
+namespace attend::testing {
+namespace {
+
+using Ids = std::vector<TokenId>;
+
+Json continuations(const std::string& file) {
+  return Json::parse(File::open(fixture("models/" + file)).bytes());
+}
+
+void expect_continuations(const TextGenerator& generator, const Json& cases) {
+  ASSERT_FALSE(cases.empty());
+  for (const Json& expected : cases) {
+    std::string streamed;
+    const Generation got = generator.generate(
+        expected["text"].get<std::string>(), {.max_tokens = 24}, [&](std::string_view piece) {
+          EXPECT_NO_THROW(Json(piece).dump());  // which checks the UTF-8
+          streamed += piece;
+          return true;
+        });
+    EXPECT_EQ(got.ids, expected["ids"].get<Ids>());
+    EXPECT_EQ(got.text, expected["continuation"]);
+    EXPECT_EQ(streamed, got.text);
+  }
+}
+
+class TextGeneratorTest : public ::testing::Test {
+ protected:
+  Generation generate(const GenerateOptions& options = {.max_tokens = 24}) {
+    return TextGenerator::load(model.files()).generate(prompt, options);
+  }
+
+  /// The first few logits after `text`.
+  template <class B = Cpu<>>
+  std::vector<float> logits(const std::string& text) {
+    const ModelFiles files = model.files();
+    const Decoder<B> decoder(DecoderConfig(Config(model.config, "config.json")), Checkpoint(files));
+    Tensor<float, 1> all(decoder.config().vocabulary);
+    auto cache = decoder.make_cache();
+    decoder.forward_into(all, Tokenizer::load(files).encode(text).ids, cache);
+    return {all.begin(), all.begin() + 8};
+  }
+
+  EditableModel model{"llama"};
+  const Json expected = continuations("llama/expected.json");
+  const std::string prompt = expected["cases"][0]["text"];
+  const Ids greedy = expected["cases"][0]["ids"];
+};
+
+TEST_F(TextGeneratorTest, GreedyTokensEqualThoseOfTransformers) {
+  expect_continuations(TextGenerator::load(fixture("models/llama")), expected["cases"]);
+}
+
+TEST_F(TextGeneratorTest, ReadsEveryFormOfTheConfig) {
+  for (const auto& [name, variant] : expected["variants"].items()) {
+    SCOPED_TRACE(name);
+    model = EditableModel("llama");
+    model.config.update(variant["config"]);
+    if (name == "tied") model.erase("lm_head");
+    expect_continuations(TextGenerator::load(model.files()), variant["cases"]);
+    const Json& only = variant["cases"][0];
+    EXPECT_THAT(logits(only["text"]),
+                ::testing::Pointwise(::testing::FloatNear(2e-5F), only["logits"].get<std::vector<float>>()));
+  }
+}
+
+TEST_F(TextGeneratorTest, ReadsThePartialRotaryFactorAtEitherLevel) {
+  model.config["partial_rotary_factor"] = 0.65;
+  EXPECT_EQ(DecoderConfig(Config(model.config, "")).attention.rope.rotary_size, 6);
+  model.config["rope_parameters"]["partial_rotary_factor"] = 0.4;
+  EXPECT_EQ(DecoderConfig(Config(model.config, "")).attention.rope.rotary_size, 4);
+}
+
+TEST_F(TextGeneratorTest, Bf16StaysNearFp32) {
+  EXPECT_THAT(logits<Cpu<bfloat16>>(prompt),
+              ::testing::Pointwise(::testing::FloatNear(0.1F), logits(prompt)));
+}
+
+TEST_F(TextGeneratorTest, StopsAtTheEndIdsOfTheGenerationConfigElseOfTheConfig) {
+  model.config["eos_token_id"] = greedy[1];
+  model.other_files["generation_config.json"] = Json{{"eos_token_id", {2, greedy[3]}}}.dump();
+  const Generation ended = generate();
+  EXPECT_EQ(ended.ids, Ids(greedy.begin(), greedy.begin() + 4));
+  EXPECT_EQ(ended.stop, StopReason::end_of_text);
+  EXPECT_EQ(ended.text, generate({.max_tokens = 3}).text);
+  model.other_files.erase("generation_config.json");
+  EXPECT_EQ(generate().ids.size(), 2);
+}
+
+TEST_F(TextGeneratorTest, StopsAtTheLimitsAndOnRequest) {
+  EXPECT_EQ(generate().stop, StopReason::max_tokens);
+  EXPECT_TRUE(generate({.max_tokens = 0}).ids.empty());
+
+  std::vector<std::string> pieces;
+  const auto generator = TextGenerator::load(fixture("models/llama"));
+  const Generation cancelled = generator.generate(prompt, {}, [&](std::string_view piece) {
+    pieces.emplace_back(piece);
+    return false;
+  });
+  EXPECT_EQ(cancelled.stop, StopReason::cancelled);
+  EXPECT_THAT(pieces, ::testing::ElementsAre(cancelled.text));
+
+  const std::size_t length = generator.tokenizer().encode(prompt).ids.size();
+  model.config["max_position_embeddings"] = length + 2;
+  const Generation full = generate({.max_tokens = std::numeric_limits<Index>::max()});
+  EXPECT_EQ(full.ids, Ids(greedy.begin(), greedy.begin() + 2));
+  EXPECT_EQ(full.stop, StopReason::context_limit);
+  model.config["max_position_embeddings"] = length;
+  EXPECT_THAT([&] { generate(); }, fails_with("too long", concat(length, " tokens")));
+}
+
+TEST_F(TextGeneratorTest, ASeedRepeatsASample) {
+  const auto sample = [&](std::uint64_t seed) { return generate({.temperature = 2, .seed = seed}).ids; };
+  EXPECT_EQ(sample(1), sample(1));
+  EXPECT_NE(sample(1), sample(2));
+}
+
+TEST_F(TextGeneratorTest, RefusesBadPromptsAndOptions) {
+  EXPECT_THAT([&] { TextGenerator::load(model.files()).generate(""); }, fails_with("empty"));
+  EXPECT_THAT([&] { generate({.max_tokens = -1}); }, fails_with("max_tokens", "-1"));
+  EXPECT_THAT([&] { generate({.temperature = -1}); }, fails_with("temperature", "-1"));
+  EXPECT_THAT([&] { generate({.temperature = std::nan("")}); }, fails_with("temperature"));
+  EXPECT_THAT([&] { generate({.top_k = -2}); }, fails_with("top_k", "-2"));
+  EXPECT_THAT([&] { generate({.top_p = 0}); }, fails_with("top_p"));
+  EXPECT_THAT([&] { generate({.top_p = 1.5}); }, fails_with("top_p", "1.5"));
+}
+
+TEST_F(TextGeneratorTest, RefusesByNameWhatItCannotRun) {
+  const auto with = [&](const char* patch) {
+    model = EditableModel("llama");
+    model.config.update(Json::parse(patch));
+    return [&] { generate(); };
+  };
+  EXPECT_THAT(with(R"({"model_type": "bert"})"), fails_with("bert", "llama"));
+  EXPECT_THAT(with(R"({"attention_bias": true})"), fails_with("attention_bias"));
+  EXPECT_THAT(with(R"({"mlp_bias": true})"), fails_with("mlp_bias"));
+  EXPECT_THAT(with(R"({"quantization_config": {"bits": 4}})"), fails_with("quantization_config"));
+  EXPECT_THAT(with(R"({"rope_scaling": {"type": "dynamic", "factor": 2}})"), fails_with("dynamic"));
+  EXPECT_THAT(with(R"({"rope_scaling": {"rope_type": "llama3", "factor": 2}})"),
+              fails_with("low_freq_factor"));
+  EXPECT_THAT(with(R"({"rope_parameters": {"full_attention": {}}})"), fails_with("full_attention"));
+  EXPECT_THAT(with(R"({"partial_rotary_factor": 0.01})"), fails_with("partial_rotary_factor"));
+  EXPECT_THAT(with(R"({"num_key_value_heads": 3})"), fails_with("3", "4"));
+  EXPECT_THAT(with(R"({"num_hidden_layers": 3})"), fails_with("model.layers.2."));
+  with("{}");
+  model.tensors["model.norm.weight"].bytes.replace(0, 4, 4, '\xff');
+  EXPECT_THAT([&] { generate(); }, fails_with("not finite"));
+  model.erase("lm_head");
+  EXPECT_THAT([&] { generate(); }, fails_with("lm_head.weight"));
+}
+
+TEST(PublishedGenerator, GreedyTokensEqualThoseOfTransformers) {
+  const auto folder = real_model("HuggingFaceTB/SmolLM2-135M-Instruct");
+  if (!folder) GTEST_SKIP() << "SmolLM2-135M-Instruct is not in $ATTEND_MODELS";
+  expect_continuations(TextGenerator::load(*folder),
+                       continuations("published/SmolLM2-135M-Instruct.json")["cases"]);
+}
+
+}  // namespace
+}  // namespace attend::testing
