@@ -24,7 +24,7 @@ inline int within_cpu_quota(int cpus, const std::string& root, std::string group
   std::ifstream quota(root + "/cpu/cpu.cfs_quota_us");  // version 1
   std::ifstream period(root + "/cpu/cpu.cfs_period_us");
   apply(quota, period);
-  for (group.insert(0, "/"); !group.empty(); group.erase(group.rfind('/'))) {
+  for (group = concat("//", group); !group.empty(); group.erase(group.rfind('/'))) {  // ends with the root
     std::ifstream both(root + group + "/cpu.max");  // version 2: "QUOTA PERIOD", or "max PERIOD"
     apply(both, both);
   }

@@ -39,7 +39,7 @@
 #endif
 
 #define ATTEND_INLINE [[gnu::always_inline]] inline
-#define ATTEND_UNROLL _Pragma("GCC unroll 16")
+#define ATTEND_UNROLL _Pragma("GCC unroll 32")
 
 namespace attend {
 /// Everything whose code or layout depends on the instruction set is declared in this namespace, so the

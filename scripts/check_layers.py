@@ -1,0 +1,56 @@
+"""Check the rules of docs/architecture.md on the headers, and exit with 1 if one is broken."""
+
+import re
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
+LAYERS = ["core", "simd", "cpu", "ops", "io", "text", "nn", "tasks"]
+
+# What a line must not do, how to spot it, and the places that may.
+RULES = [
+    ("uses an intrinsic or Eigen's internals", r"\b_mm\d*_|\b__m\d{3}|Eigen::internal|\beigen::", ["simd/"]),
+    ("tests the instruction set", r"#\s*(el)?if.*(AVX|NEON|VECTORIZE|CUDA)", ["simd/", "core/eigen.hpp"]),
+    ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
+    ("uses the network", r"<(sys/socket\.h|netdb\.h|curl/)", []),
+    ("calls the system", r"#include <(unistd|fcntl|sched|sys/\w+)\.h>", ["core/system.hpp"]),
+    ("needs more than Eigen", r"nlohmann", ["io/", "text/"]),
+]
+
+
+def faults(header: Path) -> Iterator[str]:
+    name = header.relative_to(HEADERS).as_posix()
+    layer = name.split("/")[0].removesuffix(".hpp")
+    if "/" in name and f'"attend/{name}"' not in reachable_text(HEADERS / f"{layer}.hpp"):
+        yield f"{name}: is not reached from {layer}.hpp"
+    for number, line in enumerate(header.read_text().splitlines(), 1):
+        code = line.split("//")[0]
+        included = re.match(r'#include "attend/(\w+)', code)
+        if included and layer in LAYERS and LAYERS.index(included[1]) > LAYERS.index(layer):
+            yield f"{name}:{number}: {layer}/ includes {included[1]}/, which is built on it"
+        for fault, pattern, allowed in RULES:
+            if re.search(pattern, code) and not name.startswith(tuple(allowed)):
+                yield f"{name}:{number}: {fault}"
+
+
+def reachable_text(header: Path) -> str:
+    """The text of a header and of everything of ours that it includes."""
+    texts: dict[Path, str] = {}
+    pending = [header]
+    while pending:
+        path = pending.pop()
+        if path not in texts:
+            texts[path] = path.read_text()
+            pending += [HEADERS / name for name in re.findall(r'#include "attend/(.+)"', texts[path])]
+    return "".join(texts.values())
+
+
+def main() -> int:
+    found = [fault for header in sorted(HEADERS.rglob("*.hpp")) for fault in faults(header)]
+    print("\n".join(found) or "The layering rules hold.")
+    return 1 if found else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())

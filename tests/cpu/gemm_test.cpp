@@ -1,0 +1,110 @@
+#include "attend/cpu/gemm.hpp"
+
+#include "attend/core/thread_pool.hpp"
+#include "support/numbers.hpp"
+
+namespace attend::testing {
+namespace {
+
+template <class Dot>
+class Gemm : public ::testing::Test {
+ protected:
+  using Scalar = typename Dot::Scalar;
+  using Matrix = Tensor<Scalar, 2>;
+  using View = TensorView<const Scalar, 2>;
+
+  /// The largest error of a product, as a share of |x| |w|.
+  static constexpr double precision = Dot::depth > 1 ? 1.0 / 128 : 8 * std::numeric_limits<Scalar>::epsilon();
+
+  static Matrix multiply(View x, const Matrix& w, const Matrix& bias = {},
+                         const Epilogue<View>& epilogue = {}, int threads = 2) {
+    ThreadPool pool(threads);
+    const cpu::PackedWeights<Dot> packed(Parameter<Scalar>::of(w.view()), Parameter<Scalar>::of(bias.view()),
+                                         pool);
+    Matrix y(x.shape(0), w.shape(0));
+    cpu::gemm(x, packed, y.view(), epilogue, pool);
+    return y;
+  }
+
+  static void expect_plain_product(const Matrix& x, const Matrix& w) {
+    const Matrix y = multiply(x, w);
+    const Tensor<double, 2> a(x.view());
+    const Tensor<double, 2> b(w.view());
+    for (Index r = 0; r < y.shape(0); ++r) {
+      for (Index c = 0; c < y.shape(1); ++c) {
+        const auto row = a.matrix().row(r);
+        const auto column = b.matrix().row(c);
+        ASSERT_NEAR(y(r, c), row.dot(column), precision * row.norm() * column.norm())
+            << shape_text(x.shape()) << shape_text(w.shape()) << " at " << r << ", " << c;
+      }
+    }
+  }
+
+  Numbers numbers_{7};
+  Matrix normal(Index rows, Index columns) { return numbers_.normal<Scalar, 2>({rows, columns}); }
+};
+using Dots =
+    ::testing::Types<simd::FloatDot<float>, simd::FloatDot<double>, simd::WinogradDot, simd::Bf16Dot>;
+TYPED_TEST_SUITE(Gemm, Dots);
+
+TYPED_TEST(Gemm, MatchesThePlainProductOnOddShapes) {
+  for (int trial = 0; trial < 60; ++trial) {
+    const Index inputs = this->numbers_.between(1, trial % 4 == 0 ? 800 : 70);
+    const Index rows = this->numbers_.between(0, trial % 10 == 1 ? 700 : 20);
+    this->expect_plain_product(this->normal(rows, inputs),
+                               this->normal(this->numbers_.between(1, 150), inputs));
+  }
+}
+
+TYPED_TEST(Gemm, IsAsAccurateOnZeroTinyHugeAndOutlierRows) {
+  auto x = this->normal(6, 100);
+  auto w = this->normal(4, 100);
+  x.matrix().row(0) *= 0;
+  x.matrix().row(1) *= 1e-25F;
+  x.matrix().row(2) *= 1e25F;
+  x.matrix().row(3).setConstant(3);
+  x(4, 17) = 500;
+  w.matrix().row(0) *= 0;
+  w.matrix().row(1) *= 1e-6F;
+  w(2, 18) = -200;
+  this->expect_plain_product(x, w);
+}
+
+TYPED_TEST(Gemm, AppliesItsEpilogueInOrder) {
+  const auto x = this->normal(9, 21), w = this->normal(67, 21), bias = this->normal(1, 67);
+  const auto gate = this->normal(9, 67), residual = this->normal(9, 67);
+  const auto gate_view = gate.view(), residual_view = residual.view();
+  auto expected = this->multiply(x, w);
+  for (Index r = 0; r < 9; ++r) {
+    for (Index c = 0; c < 67; ++c) {
+      expected(r, c) =
+          std::max<typename TypeParam::Scalar>(expected(r, c) + bias(0, c), 0) * gate(r, c) + residual(r, c);
+    }
+  }
+  const auto y = this->multiply(x, w, bias, {Activation::relu, &gate_view, &residual_view});
+  EXPECT_TRUE(all_within(y.view(), expected.view(), 1e-5));
+}
+
+TYPED_TEST(Gemm, GivesARowTheSameBitsInAnyBatchOnAnyThreads) {
+  auto x = this->normal(400, 77);
+  x(6, 3) = std::numeric_limits<float>::quiet_NaN();
+  const auto w = this->normal(101, 77), bias = this->normal(1, 101);
+  const auto all = this->multiply(x, w, bias, {Activation::gelu}, 3);
+  EXPECT_TRUE(std::isnan(all(6, 0)));
+  for (const Index count : {1, 2, 3, 4, 5, 6, 7, 8, 200}) {
+    const auto part = this->multiply(x.view().slice(0, 7, count), w, bias, {Activation::gelu}, 1);
+    EXPECT_TRUE(all_within(part.view(), all.view().slice(0, 7, count), 0));
+  }
+}
+
+TEST(GemmPrecision, FloatIsNeverSilentlyBfloat16) {
+  InlineExecutor here;
+  const Tensor<float, 2> x({1, 1}, {1.00390625F}), one({1, 1}, {1});
+  Tensor<float, 2> y(1, 1);
+  cpu::gemm(x.view(), cpu::PackedWeights<simd::WeightDotFor<float>>(Parameter<>::of(one), {}, here), y.view(),
+            {}, here);
+  EXPECT_EQ(y(0, 0), 1.00390625F);
+}
+
+}  // namespace
+}  // namespace attend::testing
