@@ -17,6 +17,7 @@ namespace attend::cli {
 namespace {
 
 constexpr const char* default_classifier = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
+constexpr const char* default_generator = "HuggingFaceTB/SmolLM2-135M-Instruct";
 constexpr int failed = 1;
 constexpr int misused = 2;
 
@@ -73,6 +74,24 @@ void add_texts(CLI::App& command, InputOptions& input) {
       ->excludes("--input");
 }
 
+void add_sampling(CLI::App& command, GenerateOptions& flags) {
+  constexpr int most = std::numeric_limits<int>::max();
+  command.add_option("--max-tokens", flags.max_tokens, "The most tokens to add")
+      ->check(CLI::Range(0, most).description(""))
+      ->capture_default_str();
+  command.add_option("--temperature", flags.temperature, "Above 0 samples; 0 takes the likeliest token")
+      ->check(CLI::Range(0.0, 1e6).description(""))
+      ->capture_default_str();
+  command.add_option("--top-k", flags.top_k, "Sample from this many tokens; 0 for all")
+      ->check(CLI::Range(0, most).description(""))
+      ->capture_default_str();
+  command
+      .add_option("--top-p", flags.top_p, "Sample from the likeliest tokens that have this much probability")
+      ->check(CLI::Range(0.0, 1.0))
+      ->capture_default_str();
+  command.add_option("--seed", flags.seed, "Makes sampling repeatable");
+}
+
 /// CLI11 reads "[a, b]" as a list, gives "{}" and "++" meanings too, and heeds -- only before the first text.
 /// Such arguments are shielded by a leading space until they have been parsed.
 void parse_verbatim(CLI::App& app, int argc, char** argv) {
@@ -117,6 +136,12 @@ int run(int argc, char** argv) {
   CLI::App& tokenizing = add_command(app, "tokenize", "Split each text into the model's tokens", options);
   add_texts(tokenizing, input);
   tokenizing.callback([&] { tokenize(options, input); });
+
+  GenerateOptions sampling;
+  CLI::App& generating = add_command(app, "generate", "Continue each prompt", options, default_generator);
+  add_texts(generating, input);
+  add_sampling(generating, sampling);
+  generating.callback([&] { generate(options, input, sampling); });
 
   add_command(app, "info", "Describe the build, the CPU and the model", options).callback([&] {
     info(options);

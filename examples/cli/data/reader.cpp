@@ -8,7 +8,8 @@
 namespace attend::cli {
 
 Reader::Reader(const InputOptions& options) : name_(input_name(options)), more_(options.texts.empty()) {
-  for (const std::string& text : options.texts) waiting_.push_back({.text = text});
+  for (const std::string& text : options.texts)
+    waiting_.push_back({.text = text, .line = waiting_.size() + 1});
   std::error_code ignored;  // opening the file reports it
   if (more_) {
     source_ =
@@ -46,6 +47,7 @@ std::optional<double> Reader::fraction() const {
 }
 
 std::string Reader::place(const Record& record) const {
+  if (!source_) return concat("text ", record.line);
   return record.file.empty() ? concat(name_, ", line ", record.line) : record.file;
 }
 

@@ -36,7 +36,7 @@ struct Record {
   std::string text = {};
   std::string label = {};  ///< As written in the file; see LabelMatcher.
   std::string file = {};   ///< Only for a text that is a file of its own.
-  std::size_t line = 0;    ///< Where the record starts in the input, from 1; otherwise 0.
+  std::size_t line = 0;    ///< The line that it starts on, or its place among texts given directly; from 1.
 };
 
 /// Records in order. Memory does not grow with their number.
