@@ -132,9 +132,12 @@ def openvino_entrant(
 
 
 def openvino_entrants(p: Problem, precision: str, threads: int) -> Iterator[Entrant]:
-    """Its operation has no groups of heads, so they are spelled in the two ways that it can run."""
+    """Its operation has no groups of heads, so they are spelled in each way that it can run."""
     repeated = [p.q, p.repeated(p.k), p.repeated(p.v)]
     yield openvino_entrant("repeated K, V" if p.group > 1 else "", repeated, p.causal, precision, threads)
     if p.group > 1:
         by_group = [x.reshape(p.k.shape[0] * p.k.shape[1], -1, *x.shape[2:]) for x in (p.q, p.k, p.v)]
         yield openvino_entrant("broadcast K, V", by_group, p.causal, precision, threads)
+    if p.group > 1 and not p.causal:
+        stacked = [p.q.reshape(*p.k.shape[:2], -1, p.q.shape[3]), p.k, p.v]
+        yield openvino_entrant("a group as queries", stacked, False, precision, threads)

@@ -36,6 +36,8 @@ def print_setting(options: Options) -> None:
     print(f"- Hardware: {cpu[1] if cpu else os.uname().machine}, {len(os.sched_getaffinity(0))} CPUs")
     print(f"- attend {commit}: {compiler}, {cmake['CMAKE_BUILD_TYPE']}, -march={cmake['ATTEND_ARCH']}")
     print("- Peers:", ", ".join(f"{name} {importlib.metadata.version(name)}" for name in PACKAGES))
+    if options.rounds == 0:
+        print("- With no rounds the times are of one cold call, and say nothing about speed.")
     print("- A ratio is the fastest peer's median time over attend's.", flush=True)
 
 

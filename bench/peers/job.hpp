@@ -34,6 +34,7 @@ Job make_job(Call call, Flatten flatten) {
 /// The job that `settings` name, if it is of this kind.
 std::optional<Job> model_job(const attend::Config& settings,
                              const std::shared_ptr<attend::Executor>& executor);
-std::optional<Job> operation_job(const attend::Config& settings, attend::Executor& executor);
+std::optional<Job> operation_job(const attend::Config& settings,
+                                 const std::shared_ptr<attend::Executor>& executor);
 
 }  // namespace peers

@@ -2,6 +2,7 @@
 #include <string>
 
 #include "attend/tasks/text_classifier.hpp"
+#include "attend/tasks/text_generator.hpp"
 #include "attend/text.hpp"
 #include "job.hpp"
 
@@ -47,6 +48,13 @@ std::optional<Job> model_job(const Config& settings, const std::shared_ptr<Execu
       return classifier.classify(texts);
     };
     return make_job(classify, joined(&Prediction::logits));
+  }
+  if (name == "generate") {
+    const auto generate = [generator = TextGenerator::load(files, options),
+                           tokens = settings.size("max_tokens")](Texts texts) {
+      return std::vector{generator.generate(texts.front(), {.max_tokens = tokens})};
+    };
+    return make_job(generate, joined(&Generation::ids));
   }
   return std::nullopt;
 }

@@ -1,10 +1,11 @@
 // Jobs on tensors, which come from the safetensors file "inputs".
 #include <cstdint>
-#include <numeric>
 #include <string>
+#include <tuple>
 
 #include "attend/io.hpp"
-#include "attend/ops/attention.hpp"
+#include "attend/nn/rope_attention.hpp"
+#include "attend/ops.hpp"
 #include "job.hpp"
 
 namespace peers {
@@ -60,17 +61,76 @@ Job read_job(Index bytes, Executor& executor) {
   return make_job(read, floats);
 }
 
+/// A job that makes a new tensor from `arguments` in each call.
+template <class Operation, class... Arguments>
+Job tensor_job(Operation operation, const Arguments&... arguments) {
+  return make_job([=](Texts) { return operation(arguments...); }, floats);
+}
+
+Job rope_attention_job(const Config& settings, const Checkpoint& inputs,
+                       const std::shared_ptr<Executor>& executor) {
+  const RopeAttentionConfig config{.hidden_size = settings.size("hidden_size"),
+                                   .num_heads = settings.size("num_heads"),
+                                   .kv_heads = settings.size("kv_heads")};
+  const auto layer = std::make_shared<const RopeAttention<float>>(RopeAttention<float>::load(
+      config, inputs, "", {"W_query", "W_key", "W_value", "W_output"}, Cpu<float>(executor)));
+  return tensor_job([layer](auto& x) { return layer->forward(x, {.causal = true}); }, input<3>(inputs, "x"));
+}
+
+Job rotary_job(const Checkpoint& inputs, Executor& executor) {
+  const auto q = input<4>(inputs, "q");
+  const auto k = input<4>(inputs, "k");
+  const auto cos = input<3>(inputs, "cos");
+  const auto sin = input<3>(inputs, "sin");
+  const auto both = [](const auto& rotated) {
+    std::vector<float> values = floats(rotated.first);
+    values.insert(values.end(), rotated.second.begin(), rotated.second.end());
+    return values;
+  };
+  return make_job([=, &executor](Texts) { return apply_rotary_pos_emb(q, k, cos, sin, {}, executor); }, both);
+}
+
+std::optional<Job> small_job(const std::string& name, const Checkpoint& in, Executor& on) {
+  if (name == "apply_rotary_pos_emb") return rotary_job(in, on);
+  if (name == "rotate_half")
+    return tensor_job([&on](auto& x) { return rotate_half(x, on); }, input<4>(in, "x"));
+  if (name == "repeat_kv")
+    return tensor_job([&on](auto& x) { return repeat_kv(x, 3, on); }, input<4>(in, "x"));
+  if (name == "softmax") return tensor_job([&on](auto& x) { return softmax(x, -1, on); }, input<4>(in, "x"));
+  if (name == "gelu") return tensor_job([&on](auto& x) { return gelu(x, on); }, input<2>(in, "x"));
+  if (name == "embedding") {
+    return tensor_job([&on](auto& ids, auto& table) { return embedding(ids, table, on); },
+                      Tensor<Index, 2>(input<2>(in, "ids").view()), input<2>(in, "table"));
+  }
+  if (name == "matmul") {
+    return tensor_job([&on](auto& a, auto& b) { return matmul(a, b, on); }, input<4>(in, "a"),
+                      input<4>(in, "b"));
+  }
+  if (name == "linear") {
+    return tensor_job([&on](auto& x, auto& weight, auto& bias) { return linear(x, weight, bias, on); },
+                      input<2>(in, "x"), input<2>(in, "weight"), input<1>(in, "bias"));
+  }
+  if (name == "layer_norm") {
+    const auto normalize = [&on](auto& x, auto& weight, auto& bias) {
+      return layer_norm(x, {.weight = weight, .bias = bias}, on);
+    };
+    return tensor_job(normalize, input<2>(in, "x"), input<1>(in, "weight"), input<1>(in, "bias"));
+  }
+  return std::nullopt;
+}
+
 }  // namespace
 
-std::optional<Job> operation_job(const Config& settings, Executor& executor) {
+std::optional<Job> operation_job(const Config& settings, const std::shared_ptr<Executor>& executor) {
   if (!settings.has("inputs")) return std::nullopt;
   const Checkpoint inputs(File::open(settings.get<std::string>("inputs")));
   const auto name = settings.get<std::string>("job");
-  if (name == "read") return read_job(settings.get<Index>("bytes"), executor);
-  if (name == "attention fp32") return attention_job<float>(inputs, settings.get<bool>("causal"), executor);
-  if (name == "attention bf16")
-    return attention_job<bfloat16>(inputs, settings.get<bool>("causal"), executor);
-  return std::nullopt;
+  const bool causal = settings.get("causal", false);
+  if (name == "read") return read_job(settings.get<Index>("bytes"), *executor);
+  if (name == "attention fp32") return attention_job<float>(inputs, causal, *executor);
+  if (name == "attention bf16") return attention_job<bfloat16>(inputs, causal, *executor);
+  if (name == "rope_attention") return rope_attention_job(settings, inputs, executor);
+  return small_job(name, inputs, *executor);
 }
 
 }  // namespace peers

@@ -72,7 +72,8 @@ def rope_attention(options: Options) -> Table:
 
 
 def small_operations(options: Options) -> Table:
-    table = Table("Small operations, each making its result", options.threads, options.rounds, tolerance=2e-4)
+    tolerance = 1e-3  # linear's results reach 100
+    table = Table("Small operations, each making its result", options.threads, options.rounds, tolerance)
     for job, (shapes, function) in OPERATIONS.items():
         if options.wants_workload(name := f"{job} {list(next(iter(shapes.values())))}"):
             inputs = {key: torch.randn(shape) for key, shape in shapes.items()}

@@ -40,7 +40,7 @@ int main(int argc, char** argv) try {
   const attend::Config settings(attend::File::borrow("the job", argv[1]));
   const auto executor = std::make_shared<attend::ThreadPool>(settings.get<int>("threads"));
   std::optional<peers::Job> job = peers::model_job(settings, executor);
-  if (!job) job = peers::operation_job(settings, *executor);
+  if (!job) job = peers::operation_job(settings, executor);
   if (!job) throw attend::Error("there is no job ", settings.get<std::string>("job"));
   for (std::string line; std::getline(std::cin, line);)
     std::cout << answer(*job, Json::parse(line)) << std::endl;
