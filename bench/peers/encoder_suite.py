@@ -17,7 +17,7 @@ from ours import Conversation, classify_command, command_entrant, model_worker
 
 SHAPES = [(1, 16), (1, 128), (1, 512), (8, 128), (32, 24)]
 TOLERANCES = {"fp32": 2e-4, "bf16": 0.5}  # of a logit
-BUDGETS = [256, 512, 1024]  # padded tokens in a batch
+BUDGETS = [256, 512, 1024, 2048]  # padded tokens in a batch
 TRIAL_TOKENS = 2000
 Ids = list[list[int]]
 
@@ -81,9 +81,8 @@ def budgets_for_corpus(options: Options, peers: list[Peer], ids: Ids) -> list[tu
         if pace <= FAR_BEHIND * min(bests)[0]:
             kept.append((peer, budget))
         else:
-            note(
-                f"{peer.engine} {peer.setting} is left out: {pace / min(bests)[0]:.1f} times slower in a trial"
-            )
+            name = f"{peer.engine} {peer.setting}".strip()
+            note(f"{name} is left out: {pace / min(bests)[0]:.1f} times slower in a trial")
     return kept
 
 

@@ -73,7 +73,7 @@ def write_gguf(folder: Path, path: Path) -> None:
 
 
 def llama_cpp_entrant(options: Options, programs: Path, folder: Path, prompt: str, tokens: int) -> Entrant:
-    """Each call is a process, timed by its own report of the prompt and the steps, which leaves out loading."""
+    """Each call is a process. Its own report of the prompt and the steps gives the time without loading."""
     name = f"gguf-{importlib.metadata.version('gguf')}"
     model = (
         options.converted(folder, name, lambda target: write_gguf(folder, target / "f32.gguf")) / "f32.gguf"
