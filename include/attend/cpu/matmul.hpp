@@ -1,0 +1,195 @@
+// The product of two matrices that are each used once. Packing B pays only when enough rows of A share it, so
+// few rows read B where it lies.
+#pragma once
+
+#include <algorithm>
+#include <array>
+
+#include "attend/cpu/copy.hpp"
+#include "attend/cpu/gemm.hpp"
+
+namespace attend::inline ATTEND_ISA::cpu {
+
+/// y = a b + bias. The rows of `a` and `y` are contiguous, and so are either the rows or the columns of `b`.
+/// `y` overlaps nothing else.
+template <class T>
+struct Product {
+  TensorView<const T, 2> a;
+  TensorView<const T, 2> b;
+  const Wide<T>* bias = nullptr;  ///< one for each column, or null
+  TensorView<T, 2> y;
+
+  /// Adds the bias to `count` sums of one row, and stores them.
+  ATTEND_INLINE void finish(simd::Vec<Wide<T>> sums, Index row, Index column, Index count) const {
+    if (bias) sums = sums + simd::Vec<Wide<T>>::load(bias + column, count);
+    sums.store(&y(row, column), count);
+  }
+};
+
+/// `Rows` rows of A against the contiguous columns of B from `column`: each sum runs along a vector's lanes.
+template <int Rows, int Columns, class T>
+[[gnu::noinline]] void dot_columns(const Product<T>& p, Index row, Index column,
+                                   simd::Vec<Wide<T>>* results) {
+  using Dot = simd::DotFor<T>;
+  using V = simd::Vec<Wide<T>>;
+  constexpr Index step = Dot::depth * V::size;
+  const Index depth = p.a.shape(1);
+  std::array<const T*, Rows> a;
+  std::array<const T*, Columns> b;
+  for (Index r = 0; r < Rows; ++r) a[r] = &p.a(row + r, 0);
+  for (Index c = 0; c < Columns; ++c) b[c] = &p.b(0, std::min(column + c, p.b.shape(1) - 1));
+  Tile<Dot, Rows, Columns> tile;
+  tile.clear();
+  const auto accumulate = [&](const auto& load) __attribute__((always_inline)) {
+    std::array<V, Columns> right;
+    ATTEND_UNROLL for (Index c = 0; c < Columns; ++c) right[c] = load(b[c]);
+    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+      const V left = load(a[r]);
+      ATTEND_UNROLL for (Index c = 0; c < Columns; ++c) tile.sums[r][c] =
+          Dot::accumulate(tile.sums[r][c], left, right[c]);
+    }
+  };
+  // Neighbouring values that share a word already lie in memory as that word.
+  using Stored = std::conditional_t<(Dot::depth > 1), Wide<T>, T>;
+  Index i = 0;
+  for (; i + step <= depth; i += step) {
+    accumulate([i](const T* from) { return V::load(reinterpret_cast<const Stored*>(from + i)); });
+  }
+  tile.each([&](V sum, Index r, Index c) { results[r * V::size + c / V::size] = sum; });
+  if (i == depth) return;
+  tile.clear();  // apart from the loop, whose sums a call to load a part of a vector would spill
+  accumulate([&](const T* from) { return simd::load_words<Dot>(from + i, depth - i); });
+  tile.each([&](V sum, Index r, Index c) {
+    results[r * V::size + c / V::size] = results[r * V::size + c / V::size] + sum;
+  });
+}
+
+/// For B with contiguous columns, as a linear layer's weights are.
+template <class T>
+void multiply_by_columns(const Product<T>& p, Executor& executor) {
+  using V = simd::Vec<Wide<T>>;
+  constexpr int tile_rows = simd::registers / 8;
+  constexpr int tile_columns = std::min<int>(4, V::size);
+  const auto [rows, columns] = p.y.shape();
+  const Index tiles = ceil_div(rows, tile_rows);
+  const Index cost = p.a.shape(1) * std::min(columns, V::size) / 4;
+  parallel_ranges(executor, ceil_div(columns, V::size) * tiles, cost, [&](Index task, Index end) {
+    std::array<V, tile_rows * V::size> sums;
+    sums.fill(V::zero());
+    for (; task < end; ++task) {
+      const Index row = task % tiles * tile_rows;
+      const Index column = task / tiles * V::size;
+      const Index height = std::min<Index>(tile_rows, rows - row);
+      const Index count = std::min(V::size, columns - column);
+      for (Index c = 0; c < count; c += tile_columns) {
+        with_constant<tile_rows>(height,
+                                 [&](auto n) { dot_columns<n, tile_columns>(p, row, column + c, &sums[c]); });
+      }
+      for (Index r = 0; r < height; ++r) {
+        simd::Square<Wide<T>> square;
+        std::copy_n(&sums[r * V::size], V::size, square.begin());
+        p.finish(simd::row_sums<Wide<T>>(square), row + r, column, count);
+      }
+    }
+  });
+}
+
+/// For B with contiguous rows, which is how the micro-kernel reads a panel.
+template <class T>
+void multiply_by_rows(const Product<T>& p, Executor& executor) {
+  using Scalar = Wide<T>;
+  using Dot = simd::FloatDot<Scalar>;
+  using V = simd::Vec<Scalar>;
+  constexpr Index width = Dot::tile_vectors * V::size;
+  const Index rows = p.y.shape(0);
+  const Index columns = p.y.shape(1);
+  const Index depth = p.a.shape(1);
+  const Index tiles = ceil_div(rows, Dot::tile_rows);
+
+  TensorView<const Scalar, 2> a;
+  Scratch<Scalar> widened;
+  if constexpr (std::same_as<T, Scalar>) {
+    a = p.a;
+  } else {
+    widened = Scratch<Scalar>(p.a.size());
+    attend::copy(p.a, TensorView<Scalar, 2>(widened.data(), p.a.shape()));
+    a = {widened.data(), p.a.shape()};
+  }
+
+  parallel_ranges(executor, ceil_div(columns, width) * tiles, depth * width / 4, [&](Index task, Index end) {
+    Scratch<T> gathered;
+    TensorView<const T, 2> panel;
+    for (const Index begin = task; task < end; ++task) {
+      const Index column = task / tiles * width;
+      const Index count = std::min(width, columns - column);
+      if (task == begin || task % tiles == 0) {
+        panel = p.b.slice(1, column, count);
+        // A copy pads the last panel, and keeps one that is read often from crowding a few cache sets.
+        if (count < width || (tiles > 2 && panel.stride(0) != width)) {
+          gathered = Scratch<T>(depth * width);
+          for (Index i = 0; i < depth; ++i) {
+            T* to = gathered.data() + i * width;
+            std::fill(std::copy_n(&panel(i, 0), count, to), to + width, T(0));
+          }
+          panel = {gathered.data(), {depth, width}};
+        }
+      }
+      const Index row = task % tiles * Dot::tile_rows;
+      const Index height = std::min<Index>(Dot::tile_rows, rows - row);
+      std::array<Scalar, Dot::tile_rows * width> sums;
+      with_constant<Dot::tile_rows>(height, [&](auto n) {
+        Tile<Dot, n, Dot::tile_vectors> tile;
+        tile.clear();
+        tile.accumulate(a.data() + row * a.stride(0), a.stride(0), 1, panel.data(), panel.stride(0), depth);
+        tile.each([&](V sum, Index r, Index c) { sum.store(&sums[r * width + c]); });
+      });
+      for (Index r = 0; r < height; ++r) {
+        for (Index c = 0; c < count; c += V::size)
+          p.finish(V::load(&sums[r * width + c]), row + r, column + c, count - c);
+      }
+    }
+  });
+}
+
+/// Packs B, as a model does with its weights.
+template <class T>
+void multiply_packed(const Product<T>& p, Executor& executor) {
+  using Scalar = Wide<T>;
+  const Index depth = p.b.shape(0);
+  const Index columns = p.b.shape(1);
+  const auto read = [&p](Index first, Index count, Scalar* out) {
+    InlineExecutor here;
+    const TensorView<const T, 2> part = p.b.transpose().slice(0, first, count);
+    if constexpr (std::same_as<T, Scalar>) {
+      cpu::copy(part, TensorView<T, 2>(out, part.shape()), here);
+    } else {
+      Scratch<T> narrow(part.size());
+      cpu::copy(part, TensorView<T, 2>(narrow.data(), part.shape()), here);
+      using V = simd::Vec<Scalar>;
+      for (Index i = 0, size = part.size(); i < size; i += V::size) {
+        V::load(narrow.data() + i, size - i).store(out + i, size - i);
+      }
+    }
+  };
+  const auto bias =
+      p.bias ? Parameter<Scalar>::of(TensorView<const Scalar, 2>(p.bias, {1, columns})) : Parameter<Scalar>{};
+  const PackedWeights<simd::DotFor<T>> weights({columns, depth, read}, bias, executor);
+  gemm(p.a, weights, p.y, {}, executor);
+}
+
+template <class T>
+void matmul(const Product<T>& p, Executor& executor) {
+  const auto [rows, columns] = p.y.shape();
+  const Index depth = p.a.shape(1);
+  if (depth == 0) return multiply_by_rows(p, executor);
+  if (p.b.stride(1) != 1 && (p.b.stride(0) == 1 || depth == 1)) {
+    // Adding up the lanes costs more than packing when the sums are short.
+    const bool pack = rows > std::clamp<Index>(depth / 8, 8, 96) && columns >= 16;
+    return pack ? multiply_packed(p, executor) : multiply_by_columns(p, executor);
+  }
+  // Rows of B are nearly packed already, unless the instruction wants pairs along the depth.
+  const bool pack = simd::DotFor<T>::depth > 1 ? rows > 48 : rows > 512 && depth > 256;
+  pack ? multiply_packed(p, executor) : multiply_by_rows(p, executor);
+}
+
+}  // namespace attend::inline ATTEND_ISA::cpu
