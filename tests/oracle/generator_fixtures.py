@@ -105,7 +105,9 @@ def write_published() -> None:
     source = Path(os.environ.get("ATTEND_MODELS", "")) / PUBLISHED
     model = AutoGenerator.from_pretrained(source, dtype=torch.float32)
     # AutoTokenizer would drop the step that splits digits.
-    tokenizer = tokenizers.Tokenizer.from_file(transformers.utils.cached_file(source, "tokenizer.json"))
+    tokenizer = tokenizers.Tokenizer.from_file(
+        str(transformers.utils.hub.cached_file(source, "tokenizer.json"))
+    )
     cases = [greedy_case(model, tokenizer, text) for text in PUBLISHED_PROMPTS]
     write_json(FIXTURES / "published" / f"{source.name}.json", cases)
 

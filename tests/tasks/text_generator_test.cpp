@@ -38,7 +38,7 @@ class TextGeneratorTest : public ::testing::Test {
   template <class B = Cpu<>>
   std::vector<float> logits(const std::string& text) {
     const ModelFiles files = model.files();
-    const Decoder<B> decoder(DecoderConfig(Config(model.config, "config.json")), Checkpoint(files));
+    const Decoder<B> decoder(DecoderConfig(Config(model.config, "config.json")), files);
     Tensor<float, 1> all(decoder.config().vocabulary);
     auto cache = decoder.make_cache();
     decoder.forward_into(all, Tokenizer::load(files).encode(text).ids, cache);

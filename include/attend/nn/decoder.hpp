@@ -21,8 +21,9 @@ class Decoder {
   using Cache = std::vector<KvCache<float>>;  // one for each layer
 
   /// Each stored weight is dropped once it is packed, which frees the file's pages.
-  Decoder(const DecoderConfig& config, const Checkpoint& checkpoint, B backend = B())
+  Decoder(const DecoderConfig& config, const ModelFiles& files, B backend = B())
       : config_(config), backend_(std::move(backend)) {
+    const Checkpoint checkpoint(files);
     const Index width = config.attention.hidden_size;
     const auto linear = [&](const std::string& name, Index outputs, Index inputs) {
       return backend_.pack_linear(checkpoint.parameter(name + ".weight", {outputs, inputs}), {});
@@ -30,6 +31,7 @@ class Decoder {
     const auto rms_norm = [&](const std::string& name) {
       return backend_.pack_norm(checkpoint.parameter(name + ".weight", {width}), {}, config.epsilon, false);
     };
+    head_ = linear(config.tied ? "model.embed_tokens" : "lm_head", config.vocabulary, width);
     for (Index i = 0; i < config.layers; ++i) {
       const std::string layer = concat("model.layers.", i, '.');
       layers_.push_back({Attention::load(config.attention, checkpoint, layer + "self_attn.",
@@ -40,9 +42,9 @@ class Decoder {
                          rms_norm(layer + "input_layernorm"), rms_norm(layer + "post_attention_layernorm")});
     }
     final_norm_ = rms_norm("model.norm");
-    head_ = linear(config.tied ? "model.embed_tokens" : "lm_head", config.vocabulary, width);
-    words_ =
-        backend_.pack_table(checkpoint.parameter("model.embed_tokens.weight", {config.vocabulary, width}));
+    // The table has its own mapping, so that the first one goes, with the pages that were read ahead.
+    words_ = backend_.pack_table(
+        Checkpoint(files).parameter("model.embed_tokens.weight", {config.vocabulary, width}));
   }
 
   const DecoderConfig& config() const { return config_; }

@@ -42,7 +42,7 @@ class TextGenerator {
                       generator.tokenizer_.size(), " tokens");
     }
     generator.start_ = with_backend(options, [&]<class B>(const B& backend) -> Start {
-      const auto model = std::make_shared<const Decoder<B>>(config, Checkpoint(files), backend);
+      const auto model = std::make_shared<const Decoder<B>>(config, files, backend);
       return [model](Index capacity) -> Step {
         return [model, cache = model->make_cache(capacity)](auto ids, auto logits) mutable {
           model->forward_into(logits, ids, cache);
