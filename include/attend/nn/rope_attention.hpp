@@ -4,7 +4,6 @@
 #include <cmath>
 #include <cstdint>
 #include <numeric>
-#include <random>
 #include <string>
 #include <utility>
 #include <vector>
@@ -15,6 +14,7 @@
 #include "attend/nn/rope_attention_config.hpp"
 #include "attend/nn/rotary_embedder.hpp"
 #include "attend/ops/attention_checks.hpp"
+#include "attend/ops/random.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
@@ -105,11 +105,11 @@ class RopeAttention {
   }
 
   static auto random_weights(std::uint64_t seed) {
-    return [engine = std::mt19937_64(seed)](int, Index outputs, Index inputs) mutable {
-      auto values = Tensor<Scalar, 2>::uninitialized({outputs, inputs});
-      const double step = 0x1p-63 / std::sqrt(static_cast<double>(inputs));
-      for (Scalar& value : values) value = static_cast<Scalar>(step * static_cast<std::int64_t>(engine()));
-      return Weight::of(std::move(values));
+    return [seed](int index, Index outputs, Index inputs) {
+      const double bound = 1 / std::sqrt(static_cast<double>(inputs));
+      InlineExecutor here;  // the back end may have been chosen to keep the shared pool from starting
+      return Weight::of(random_uniform<Scalar>(
+          {outputs, inputs}, {.seed = 4 * seed + index, .low = -bound, .high = bound}, here));
     };
   }
 
