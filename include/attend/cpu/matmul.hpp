@@ -70,7 +70,8 @@ void multiply_by_columns(const Product<T>& p, Executor& executor) {
   using V = simd::Vec<Wide<T>>;
   constexpr int tile_rows = simd::registers / 8;
   constexpr int tile_columns = std::min<int>(4, V::size);
-  const auto [rows, columns] = p.y.shape();
+  const Index rows = p.y.shape(0);
+  const Index columns = p.y.shape(1);
   const Index tiles = ceil_div(rows, tile_rows);
   const Index cost = p.a.shape(1) * std::min(columns, V::size) / 4;
   parallel_ranges(executor, ceil_div(columns, V::size) * tiles, cost, [&](Index task, Index end) {
