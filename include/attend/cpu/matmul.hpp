@@ -185,7 +185,7 @@ void matmul(const Product<T>& p, Executor& executor) {
   if (depth == 0) return multiply_by_rows(p, executor);
   if (p.b.stride(1) != 1 && (p.b.stride(0) == 1 || depth == 1)) {
     // Adding up the lanes costs more than packing when the sums are short.
-    const bool pack = rows > std::clamp<Index>(depth / 8, 8, 96) && columns >= 16;
+    const bool pack = rows > std::clamp<Index>(depth / 4, 8, 192) && columns >= 16;
     return pack ? multiply_packed(p, executor) : multiply_by_columns(p, executor);
   }
   // Rows of B are nearly packed already, unless the instruction wants pairs along the depth.
