@@ -16,4 +16,8 @@ endforeach()
 
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
+  if(ATTEND_INSTALL)
+    add_test(NAME Consumer.BuildsAgainstAnInstall COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
+      -DMODEL=${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models/distilbert -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run.cmake)
+  endif()
 endif()

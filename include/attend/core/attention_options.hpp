@@ -37,7 +37,7 @@ class OptionalView {
   OptionalView() = default;
   template <TensorLike X>
   requires(rank_of<X> <= Rank && (std::same_as<ScalarOf<X>, std::remove_const_t<Ts>> || ...))
-      OptionalView(X&& x)
+      OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it is not TensorLike itself
       : view_(lift(attend::view(x))) {}
 
   explicit operator bool() const { return view_.has_value(); }

@@ -1,12 +1,21 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
+#include <tuple>
 
 #include "attend/core/epilogue.hpp"
 #include "attend/cpu/packing.hpp"
 #include "attend/simd/math.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
+
+/// Cache lines to ask for in each turn of the kernel's loop, so that the next panel arrives while this one
+/// is in use.
+struct Lookahead {
+  const char* next = nullptr;
+  Index lines = 0;
+};
 
 /// Multiplies `Rows` packed rows by one panel, into `sums` [Rows, width].
 template <class Dot, int Rows>
@@ -16,9 +25,82 @@ template <class Dot, int Rows>
   constexpr Index width = PackedWeights<Dot>::width;
   Tile<Dot, Rows, Dot::tile_vectors> tile;
   tile.clear();
-  tile.accumulate(rows, stride, 1, panel, width, words, ahead);
+  tile.template accumulate<Dot::tile_steps>(rows, stride, 1, panel, width, words, [&] {
+    for (Index i = 0; i < ahead.lines; ++i, ahead.next += cache_line) simd::prefetch(ahead.next);
+  });
   tile.each([&](auto sum, Index r, Index c) { sum.store(sums + r * width + c); });
 }
+
+/// Where a tile's results go, and what they meet on the way.
+template <class Dot, class Out>
+class TileOutput {
+  using Scalar = typename Dot::Scalar;
+  using V = simd::Vec<Scalar>;
+  using View = TensorView<const Scalar, 2>;
+  static constexpr Index width = PackedWeights<Dot>::width;
+
+ public:
+  TileOutput(const PackedWeights<Dot>& weights, Index panel, TensorView<Out, 2> y,
+             const Epilogue<View>& epilogue)
+      : terms_(weights.terms(panel)),
+        count_(std::min(width, weights.outputs() - panel * width)),
+        activation_(epilogue.activation),
+        y_(&y, panel),
+        gate_(epilogue.gate, panel),
+        residual_(epilogue.residual, panel) {}
+
+  /// The rows lie far apart, where the hardware does not look ahead.
+  ATTEND_INLINE void prefetch(Index first, Index rows) const {
+    for (Index r = first; r < first + rows; ++r) {
+      ATTEND_UNROLL for (Index c = 0; c < width; c += cache_line / Index{sizeof(Scalar)}) {
+        simd::prefetch(y_[r] + c);
+        if (residual_.data) simd::prefetch(residual_[r] + c);
+      }
+    }
+  }
+
+  /// Takes `sums` [rows, width] for the rows from `first`.
+  [[gnu::noinline]] void store(Scalar* sums, const RowTerms<Scalar>* row_terms, Index first,
+                               Index rows) const {
+    const auto& terms = terms_;
+    for (Index r = 0; r < rows; ++r) {
+      const V scale = V::of(row_terms[r].scale), offset = V::of(row_terms[r].offset);
+      ATTEND_UNROLL for (Index c = 0; c < width; c += V::size) {
+        const V sum = (V::load(sums + r * width + c) - offset - V::load(&terms.offset[c])) * scale;
+        multiply_add(sum, V::load(&terms.scale[c]), V::load(&terms.bias[c])).store(sums + r * width + c);
+      }
+    }
+    simd::activate(activation_, sums, rows * width);
+    const auto [y, gate, residual, count] = std::tuple(y_, gate_, residual_, count_);  // in registers
+    for (Index c = 0; c < count; c += V::size) {
+      for (Index r = 0; r < rows; ++r) {
+        V value = V::load(sums + r * width + c);
+        if (gate.data) value = value * V::load(gate[first + r] + c, count - c);
+        if (residual.data) value = value + V::load(residual[first + r] + c, count - c);
+        value.store(y[first + r] + c, count - c);
+      }
+    }
+  }
+
+ private:
+  /// One panel's columns of an optional matrix.
+  template <class T>
+  struct Columns {
+    T* data = nullptr;
+    Index stride = 0;
+
+    Columns(const TensorView<T, 2>* matrix, Index panel) {
+      if (matrix) data = matrix->data() + panel * width, stride = matrix->stride(0);
+    }
+    T* operator[](Index row) const { return data + row * stride; }
+  };
+
+  const typename PackedWeights<Dot>::ColumnTerms& terms_;
+  Index count_;
+  Activation activation_;
+  Columns<Out> y_;
+  Columns<const Scalar> gate_, residual_;
+};
 
 /// y = activation(x W' + b) * gate + residual, for x [rows, inputs] and y, gate and residual [rows, outputs].
 /// Rows are contiguous and may have any stride; y may be x or the residual. Each element is summed in one
@@ -27,52 +109,38 @@ template <class Dot, class In, class Out>
 void gemm(TensorView<const In, 2> x, const PackedWeights<Dot>& weights, TensorView<Out, 2> y,
           const Epilogue<TensorView<const typename Dot::Scalar, 2>>& epilogue, Executor& executor) {
   using Scalar = typename Dot::Scalar;
-  using V = simd::Vec<Scalar>;
   constexpr Index width = PackedWeights<Dot>::width;
-  constexpr Index rows_per_block = 144;
+  constexpr Index rows_per_block = 144;  // which stay in the second-level cache beside two panels
+  constexpr Index words_per_turn = Dot::tile_steps * words_per_step<Dot>;
 
   const Index rows = x.shape(0);
   if (rows == 0) return;
   const PackedRows<Dot> input(x, executor);
 
-  const auto finish = [&](const Scalar* sums, Index row, Index panel) {
-    const RowTerms<Scalar> row_terms = input.terms(row);
-    const auto& columns = weights.terms(panel);
-    const Index count = std::min(width, weights.outputs() - panel * width);
-    for (Index c = 0; c < count; c += V::size) {
-      const Index column = panel * width + c;
-      V value = V::load(sums + c) - V::of(row_terms.offset) - V::load(&columns.offset[c]);
-      value =
-          multiply_add(value * V::of(row_terms.scale), V::load(&columns.scale[c]), V::load(&columns.bias[c]));
-      value = simd::activate(epilogue.activation, value);
-      if (epilogue.gate) value = value * V::load(&(*epilogue.gate)(row, column), count - c);
-      if (epilogue.residual) value = value + V::load(&(*epilogue.residual)(row, column), count - c);
-      value.store(&y(row, column), count - c);
-    }
-  };
-
   // A task is one panel against one block of rows. Its tiles share out the prefetching of the next panel.
-  const Index tiles = ceil_div(rows, Dot::tile_rows);
   const Index blocks = ceil_div(rows, rows_per_block);
-  const Index steps = weights.words() / words_per_step<Dot>;
-  constexpr Index lines_per_step = ceil_div(words_per_step<Dot> * width * Index{sizeof(Scalar)}, cache_line);
-  executor.parallel_for(blocks * weights.panels(), [&](Index task) {
-    const Index block = task / weights.panels();
-    const Index panel = task % weights.panels();
-    const Index end = tiles * (block + 1) / blocks;
-    const auto* next = reinterpret_cast<const char*>(weights.panel((panel + 1) % weights.panels()));
-    Index lines_left = lines_per_step;
-    for (Index tile = tiles * block / blocks; tile < end; ++tile) {
-      const Index first = rows * tile / tiles;
-      const Index count = rows * (tile + 1) / tiles - first;
-      const Lookahead ahead{next, ceil_div(lines_left, end - tile)};
+  const Index panels = weights.panels();
+  executor.parallel_for(blocks * panels, [&](Index task) {
+    const Index block = task / panels;
+    const Index panel = task % panels;
+    const Index all_tiles = ceil_div(rows, Dot::tile_rows);
+    Index first = all_tiles * block / blocks * Dot::tile_rows;
+    const Index end = std::min(rows, all_tiles * (block + 1) / blocks * Dot::tile_rows);
+    const TileOutput<Dot, Out> output(weights, panel, y, epilogue);
+    Lookahead ahead{reinterpret_cast<const char*>(weights.panel((panel + 1) % panels))};
+    Index lines_left = ceil_div(words_per_turn * width * Index{sizeof(Scalar)}, cache_line);
+    for (Index tiles = ceil_div(end - first, Dot::tile_rows); tiles > 0; --tiles) {
+      const Index count = ceil_div(end - first, tiles);
+      ahead.lines = ceil_div(lines_left, tiles);
       alignas(cache_line) std::array<Scalar, Dot::tile_rows * width> sums;
+      output.prefetch(first, count);
       with_constant<Dot::tile_rows>(count, [&](auto tile_rows) {
         multiply_panel<Dot, tile_rows>(input.words(first), input.stride(), weights.panel(panel),
                                        weights.words(), ahead, sums.data());
       });
-      for (Index r = 0; r < count; ++r) finish(sums.data() + r * width, first + r, panel);
-      next += ahead.lines * steps * cache_line;
+      output.store(sums.data(), input.terms(first), first, count);
+      first += count;
+      ahead.next += weights.words() / words_per_turn * ahead.lines * cache_line;
       lines_left -= ahead.lines;
     }
   });

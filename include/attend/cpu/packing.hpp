@@ -22,7 +22,7 @@ struct RowTerms {
 /// The words of a packed row of `size` values, in whole steps.
 template <class Dot>
 constexpr Index packed_words(Index size) {
-  return round_up(ceil_div(size, Dot::depth), words_per_step<Dot>);
+  return round_up(ceil_div(size, Dot::depth), Dot::tile_steps * words_per_step<Dot>);
 }
 
 /// The room that `pack_row` needs for them.
@@ -108,7 +108,7 @@ class PackedRows {
 
   Index stride() const { return stride_; }
   const Scalar* words(Index row) const { return words_.data() + row * stride_; }
-  RowTerms<Scalar> terms(Index row) const { return terms_.data()[row]; }
+  const RowTerms<Scalar>* terms(Index row) const { return terms_.data() + row; }
 
  private:
   Index stride_;

@@ -14,10 +14,8 @@ namespace attend::inline ATTEND_ISA::cpu {
 template <class Dot>
 inline constexpr Index words_per_step = Dot::winograd ? 3 : 1;
 
-/// Cache lines to ask for during each step, so that the next operand arrives while this one is in use.
-struct Lookahead {
-  const char* next = nullptr;
-  Index lines = 0;
+struct Nothing {
+  void operator()() const {}
 };
 
 /// A block of sums that stays in registers.
@@ -40,38 +38,52 @@ struct Tile {
     each([](V& sum, Index, Index) { sum = V::zero(); });
   }
 
-  /// sums[r][c] += a[r * a_row + w * a_word] * b[w * b_word + c], over `words` words w.
-  template <class B>
+  /// sums[r][c] += a[r * a_row + w * a_word] * b[w * b_word + c], over `words` words w. They are a whole
+  /// number of turns of the loop, which has `Steps` steps in each and calls `each_turn` before every one.
+  template <int Steps = 1, class B, class EachTurn = Nothing>
   ATTEND_INLINE void accumulate(const Scalar* a, Index a_row, Index a_word, const B* b, Index b_word,
-                                Index words, Lookahead ahead = {}) {
+                                Index words, const EachTurn& each_turn = {}) {
     constexpr Index step = words_per_step<Dot>;
-    for (; words > 0; words -= step, a += step * a_word, b += step * b_word) {
-      for (Index line = 0; line < ahead.lines; ++line, ahead.next += cache_line) simd::prefetch(ahead.next);
-      if constexpr (Dot::winograd) {
-        const auto b0 = load_row(b);
-        const auto b1 = load_row(b + b_word);
-        ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
-          const V a0 = V::of(a[r * a_row]);
-          const V a1 = V::of(a[r * a_row + a_word]);
-          ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) {
-            sums[r][v] = Dot::accumulate(sums[r][v], Dot::add(a0, b1[v]), Dot::add(a1, b0[v]));
-          }
-        }
-      }
-      const auto last = load_row(b + (step - 1) * b_word);
-      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
-        const V factor = V::of(a[r * a_row + (step - 1) * a_word]);
-        ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
-            Dot::accumulate(sums[r][v], factor, last[v]);
+    std::array<const Scalar*, Rows> rows;
+    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) rows[r] = a + r * a_row;
+    for (Index at = 0; at < words * a_word; at += Steps * step * a_word, b += Steps * step * b_word) {
+      simd::opaque(at);  // or g++ keeps an address for each word of each row, and spills them
+      each_turn();
+      ATTEND_UNROLL for (Index w = 0; w < Steps * step; w += step) {
+        multiply([&](Index r, Index i) { return V::of((rows[r] + at)[(w + i) * a_word]); }, b + w * b_word,
+                 b_word);
       }
     }
   }
 
  private:
+  /// One step. `a(r, i)` is word i of row r in every lane.
+  template <class A, class B>
+  ATTEND_INLINE void multiply(const A& a, const B* b, Index b_word) {
+    if constexpr (Dot::winograd) {
+      const auto b0 = load_row(b);
+      const auto b1 = load_row(b + b_word);
+      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+        const V a0 = a(r, 0);
+        const V a1 = a(r, 1);
+        ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) {
+          sums[r][v] = Dot::accumulate(sums[r][v], Dot::add(a0, b1[v]), Dot::add(a1, b0[v]));
+        }
+      }
+    }
+    constexpr Index plain = words_per_step<Dot> - 1;
+    const auto last = load_row(b + plain * b_word);
+    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+      const V factor = a(r, plain);
+      ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
+          Dot::accumulate(sums[r][v], factor, last[v]);
+    }
+  }
+
   template <class B>
   ATTEND_INLINE static std::array<V, Vectors> load_row(const B* b) {
     std::array<V, Vectors> row;
-    ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = V::load(b + v * V::size);
+    ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = simd::in_register(V::load(b + v * V::size));
     return row;
   }
 };

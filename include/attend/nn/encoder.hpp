@@ -28,6 +28,7 @@ class Encoder {
         token_types_(backend_.pack_table(parameters.token_types)),
         embedding_norm_(pack_norm(parameters.embedding_norm)) {
     for (EncoderLayerParameters& stored : parameters.layers) {
+      const bool last = &stored == &parameters.layers.back();
       EncoderLayerParameters layer = std::move(stored);  // dropped once packed, which frees the file's pages
       layer.fold(config.heads);
       Layer& packed = layers_.emplace_back(Layer{.out = pack(layer.out),
@@ -35,7 +36,7 @@ class Encoder {
                                                  .down = pack(layer.down),
                                                  .attention_norm = pack_norm(layer.attention_norm),
                                                  .ffn_norm = pack_norm(layer.ffn_norm)});
-      if (output == EncoderOutput::first_token && &stored == &parameters.layers.back()) {
+      if (output == EncoderOutput::first_token && last) {
         packed.first_token.emplace(backend_, layer, config.heads);
       } else {  // only the leading outputs, Q's, have a bias
         packed.qkv = pack({Parameter<>::stack({layer.query.weight, layer.key.weight, layer.value.weight}),

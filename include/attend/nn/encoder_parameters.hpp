@@ -33,7 +33,7 @@ struct EncoderLayerParameters {
   /// The same layer, with a softmax scale of 1 and no key or value bias. The scale moves into Q. The key bias
   /// adds the same to all of a query's scores. The weights sum to 1, so the value bias passes through `out`.
   void fold(Index heads) {
-    const float scale = 1 / std::sqrt(static_cast<float>(query.weight.rows / heads));
+    const float scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(query.weight.rows));
     query = {query.weight.scaled(scale), query.bias.scaled(scale)};
     key.bias = {};
 
@@ -83,7 +83,7 @@ struct EncoderParameters {
  private:
   /// A bare encoder has none, and one that a user's own module holds as `self.model` has "model.".
   static std::string find_prefix(const Checkpoint& checkpoint, const EncoderConfig& config) {
-    for (const std::string prefix : {"", "model."}) {
+    for (std::string prefix : {"", "model."}) {
       if (checkpoint.has(prefix + "embeddings.word_embeddings.weight")) return prefix;
     }
     return concat(config.family->model_type, '.');

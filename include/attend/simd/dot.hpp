@@ -19,6 +19,7 @@ struct FloatDot {
   static constexpr bool winograd = false;
   static constexpr int tile_rows = 6;
   static constexpr int tile_vectors = registers / 8;
+  static constexpr int tile_steps = 2;
 
   /// The words of `depth` vectors of consecutive values.
   ATTEND_INLINE static Vec<T> pack_along(const std::array<Vec<T>, depth>& values) { return values[0]; }
@@ -31,8 +32,9 @@ struct FloatDot {
 /// belongs to one operand, so it is summed once and subtracted at the end. A multiply is traded for two adds.
 struct WinogradDot : FloatDot<float> {
   static constexpr bool winograd = true;
-  static constexpr int tile_rows = 7;
-  static constexpr int tile_vectors = 3;
+  static constexpr int tile_rows = 8;
+  static constexpr int tile_vectors = 2;
+  static constexpr int tile_steps = 4;  // with one, Zen 5 loses 1,600 cycles each time it runs the loop
 
   ATTEND_INLINE static Vec<float> add(Vec<float> a, Vec<float> b) { return a + b; }
 };

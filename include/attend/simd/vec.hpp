@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 
 #include "attend/core/index.hpp"
@@ -51,6 +52,14 @@ struct Vec {
   ATTEND_INLINE static Vec load(const U* from, Index count) {
     if (count >= size) [[likely]]
       return load(from);
+#ifdef ATTEND_AVX512
+    if constexpr (std::same_as<T, float> && std::same_as<U, float>) {
+      return {_mm512_maskz_loadu_ps(first_lanes(count), from)};
+    } else if constexpr (casts_packets<U>) {
+      using Narrow = typename eigen::packet_traits<U>::type;
+      return {eigen::pcast<Narrow, Packet>(Narrow(_mm256_maskz_loadu_epi16(first_lanes(count), from)))};
+    }
+#endif
     return load_lanes(from, count);
   }
 
@@ -69,6 +78,14 @@ struct Vec {
   ATTEND_INLINE void store(U* to, Index count) const {
     if (count >= size) [[likely]]
       return store(to);
+#ifdef ATTEND_AVX512
+    if constexpr (std::same_as<T, float> && std::same_as<U, float>) {
+      return _mm512_mask_storeu_ps(to, first_lanes(count), raw);
+    } else if constexpr (casts_packets<U>) {
+      using Narrow = typename eigen::packet_traits<U>::type;
+      return _mm256_mask_storeu_epi16(to, first_lanes(count), eigen::pcast<Packet, Narrow>(raw));
+    }
+#endif
     store_lanes(*this, to, count);
   }
 
@@ -114,6 +131,10 @@ struct Vec {
   template <class U>
   static constexpr bool casts_packets = false;
 #endif
+
+  ATTEND_INLINE static std::uint16_t first_lanes(Index count) {
+    return (1U << std::max<Index>(count, 0)) - 1;
+  }
 
   template <class U>
   [[gnu::noinline]] static Vec load_lanes(const U* from, Index count) {
@@ -181,8 +202,20 @@ ATTEND_INLINE Vec<T> row_sums(Square<T> rows) {
   return rows[0];
 }
 
-/// Asks for the cache line at `address`, which need not be valid, to be brought into the second level.
-ATTEND_INLINE void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+/// Hides what the compiler knows about a value, at no cost.
+ATTEND_INLINE void opaque(Index& value) { asm("" : "+r"(value)); }
+
+/// Keeps a loaded vector in a register, where g++ would load it again for each use and run out of load ports.
+template <class T>
+ATTEND_INLINE Vec<T> in_register(Vec<T> vector) {
+#ifdef EIGEN_VECTORIZE_AVX
+  asm("" : "+v"(vector.raw));
+#endif
+  return vector;
+}
+
+/// Asks for the cache line at `address`, which need not be valid.
+ATTEND_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
 
 }  // namespace attend::inline ATTEND_ISA::simd
 

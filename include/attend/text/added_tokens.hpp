@@ -35,7 +35,7 @@ class TokenFinder {
   TokenFinder() = default;
 
   /// No token may be empty.
-  explicit TokenFinder(std::vector<AddedToken> tokens) {
+  explicit TokenFinder(const std::vector<AddedToken>& tokens) {
     std::vector<const AddedToken*> order;
     for (const AddedToken& token : tokens) order.push_back(&token);
     std::sort(order.begin(), order.end(),

@@ -125,8 +125,8 @@ class TokenizerConfig {
       if (token.normalized) token.content = normalize(token.content, pipeline.normalizer);
       if (!token.content.empty()) (token.normalized ? normalized : raw).push_back(std::move(token));
     }
-    pipeline.raw_tokens = TokenFinder(std::move(raw));
-    pipeline.normalized_tokens = TokenFinder(std::move(normalized));
+    pipeline.raw_tokens = TokenFinder(raw);
+    pipeline.normalized_tokens = TokenFinder(normalized);
   }
 
  private:
