@@ -3,6 +3,7 @@
 #include "attend/cpu/attention.hpp"
 #include "attend/cpu/attention_blocks.hpp"
 #include "attend/cpu/attention_rows.hpp"
+#include "attend/cpu/attention_scores.hpp"
 #include "attend/cpu/attention_stream.hpp"
 #include "attend/cpu/backend.hpp"
 #include "attend/cpu/copy.hpp"
@@ -13,4 +14,5 @@
 #include "attend/cpu/rope.hpp"
 #include "attend/cpu/rows.hpp"
 #include "attend/cpu/softmax.hpp"
+#include "attend/cpu/sum.hpp"
 #include "attend/cpu/tile.hpp"

@@ -101,7 +101,7 @@ TEST(GemmPrecision, FloatIsNeverSilentlyBfloat16) {
   InlineExecutor here;
   const Tensor<float, 2> x({1, 1}, {1.00390625F}), one({1, 1}, {1});
   Tensor<float, 2> y(1, 1);
-  cpu::gemm(x.view(), cpu::PackedWeights<simd::WeightDotFor<float>>(Parameter<>::of(one), {}, here), y.view(),
+  cpu::gemm(x.view(), cpu::PackedWeights<simd::Fastest<simd::DotFor<float>>>(Parameter<>::of(one), {}, here), y.view(),
             {}, here);
   EXPECT_EQ(y(0, 0), 1.00390625F);
 }

@@ -26,7 +26,9 @@ class AlignedBuffer {
     AlignedBuffer(std::move(other)).swap(*this);
     return *this;
   }
-  ~AlignedBuffer() { ::operator delete(data_, alignment()); }
+  ~AlignedBuffer() {
+    if (data_ != nullptr) ::operator delete(data_, alignment());
+  }
 
   T* data() { return data_; }
   const T* data() const { return data_; }

@@ -1,10 +1,10 @@
 #pragma once
 
 #include <algorithm>
-#include <array>
 #include <bit>
 #include <cstddef>
 #include <utility>
+#include <vector>
 
 #include "attend/core/aligned_buffer.hpp"
 
@@ -21,33 +21,41 @@ class SpareBuffers {
     return spares;
   }
 
-  /// The smallest spare that fits, and of equals the one used last, which is likeliest to be in cache.
+  /// Sizes are rounded up to a power of two, so that slowly growing inputs share buffers. Pages that are
+  /// never touched cost nothing. The spare that was used last is likeliest to be in cache.
   Buffer take(Index bytes) {
-    Buffer* best = nullptr;
-    for (Buffer& spare : spares_) {
-      if (spare.size() >= bytes && (best == nullptr || spare.size() < best->size())) best = &spare;
-    }
-    // Sizes are rounded up so that slowly growing inputs share buffers. Untouched pages cost nothing.
-    if (best == nullptr) return Buffer(static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(bytes))));
-    Buffer taken = std::move(*best);
-    std::rotate(best, best + 1, spares_.data() + spares_.size());
-    return taken;
+    const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(bytes)));
+    const auto fits = [size](const Buffer& spare) {
+      return spare.size() >= size && spare.size() <= 4 * size;
+    };
+    const auto found = std::find_if(spares_.rbegin(), spares_.rend(), fits);
+    return found == spares_.rend() ? Buffer(size) : remove(found.base() - 1);
   }
 
   /// Keeps `buffer`, and frees the oldest spares beyond the limits.
   void give(Buffer buffer) noexcept {
     if (buffer.size() == 0 || buffer.size() > most_bytes) return;
-    std::shift_right(spares_.begin(), spares_.end(), 1);
-    spares_.front() = std::move(buffer);
-    Index kept = 0;
-    for (Buffer& spare : spares_) {
-      if ((kept += spare.size()) > most_bytes) spare = {};
-    }
+    while (spares_.size() == most_buffers || bytes_ + buffer.size() > most_bytes) remove(spares_.begin());
+    bytes_ += buffer.size();
+    spares_.push_back(std::move(buffer));
   }
 
  private:
   static constexpr Index most_bytes = Index{96} << 20;
-  std::array<Buffer, 24> spares_;  // newest first
+  static constexpr std::size_t most_buffers = 48;
+
+  SpareBuffers() { spares_.reserve(most_buffers); }
+
+  Buffer remove(std::vector<Buffer>::iterator spare) {
+    std::rotate(spare, spare + 1, spares_.end());
+    Buffer removed = std::move(spares_.back());
+    spares_.pop_back();
+    bytes_ -= removed.size();
+    return removed;
+  }
+
+  std::vector<Buffer> spares_;  // oldest first
+  Index bytes_ = 0;
 };
 
 }  // namespace detail

@@ -10,67 +10,94 @@
 
 namespace attend::inline ATTEND_ISA::cpu {
 
+/// Heads with many rows, each cut into runs of about equal length.
+template <class Dot, class T>
+void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& executor) {
+  using Blocks = BlockAttention<Dot, T>;
+  constexpr Index lanes = simd::Vec<Wide<T>>::size;
+  if (heads.empty()) return;
+
+  // Long runs share the packing of K and V. Short ones stay in cache, and keep every thread busy.
+  Index rows = 0;
+  for (const AttentionRows<T>& head : heads) rows += head.size();
+  const Index cached = 65536 / (heads[0].problem.q.shape(3) + heads[0].problem.v.shape(3));
+  const Index longest =
+      std::clamp(std::min(cached, rows / (3 * executor.workers())), Blocks::width, Blocks::most_rows) / lanes;
+
+  struct Run {
+    const AttentionRows<T>* head;
+    Index first, count;
+  };
+  std::vector<Run> runs;
+  for (const AttentionRows<T>& head : heads) {
+    const Index vectors = ceil_div(head.size(), lanes);
+    for (Index i = 0, count = ceil_div(vectors, longest); i < count; ++i) {
+      const Index first = vectors * i / count * lanes;
+      runs.push_back({&head, first, std::min(head.size(), vectors * (i + 1) / count * lanes) - first});
+    }
+  }
+  executor.parallel_for(std::ssize(runs), [&](Index i) {
+    const auto [head, first, count] = runs[i];
+    // Winograd's product pays for its packing only in long heads.
+    if (head->size() >= 192 && head->bounds.keys >= 192)
+      return BlockAttention<Dot, T, simd::Fastest<Dot>>(*head, first, count).attend();
+    Blocks(*head, first, count).attend();
+  });
+}
+
+/// Heads with few rows. Returns those whose result a NaN or an infinity in a hidden value may have spoilt.
+template <class T>
+std::vector<AttentionRows<T>> attend_in_streams(const std::vector<AttentionRows<T>>& heads,
+                                                Executor& executor) {
+  using Stream = StreamAttention<T>;
+  if (heads.empty()) return {};
+
+  std::vector<Index> first_spans{0};
+  Index span_size = 0;
+  for (const AttentionRows<T>& head : heads) {
+    first_spans.push_back(first_spans.back() + Stream(head).spans());
+    span_size = std::max(span_size, Stream(head).result_size());
+  }
+  Scratch<Wide<T>> results(first_spans.back() * span_size);
+  const auto results_of = [&](Index head) { return results.data() + first_spans[head] * span_size; };
+  executor.parallel_for(first_spans.back(), [&](Index span) {
+    const Index head =
+        std::upper_bound(first_spans.begin(), first_spans.end(), span) - first_spans.begin() - 1;
+    Stream(heads[head]).attend_span(span - first_spans[head], results_of(head));
+  });
+
+  std::vector<char> finite(heads.size());
+  parallel_ranges(executor, std::ssize(heads), first_spans.back() * span_size / std::ssize(heads),
+                  [&](Index head, Index end) {
+                    for (; head < end; ++head) finite[head] = Stream(heads[head]).merge(results_of(head));
+                  });
+  std::vector<AttentionRows<T>> spoilt;
+  for (Index head = 0; head < std::ssize(heads); ++head) {
+    if (!finite[head] && heads[head].problem.has_masks()) spoilt.push_back(heads[head]);
+  }
+  return spoilt;
+}
+
 /// Fused attention, which never stores the score matrix. Each KV head of each sequence goes to one of two
 /// loops by its own number of rows, so a result depends on neither its batch nor the threads.
 template <class Dot, class T>
 void attention(const AttentionProblem<T>& problem, Executor& executor) {
-  using Blocks = BlockAttention<Dot, T>;
-  using Stream = StreamAttention<T>;
-  struct Task {
-    Index sequence, kv_head;
-    Index first, count;  // blocks: a run of rows. Streams: a span, and where its result starts
-    bool streams;
-  };
-
   problem.options.weights.visit([](auto weights) {  // hidden blocks are never visited
     using Weight = typename decltype(weights)::Scalar;
     const Weight zero(0);
     attend::copy(TensorView<const Weight, 1>(&zero, {1}).broadcast(weights.shape()), weights);
   });
-  if (problem.q.shape(1) == 0) return;
 
-  // Long runs share the packing of K and V, and short ones keep every thread busy.
-  const Index all_panels =
-      ceil_div(problem.q.shape(0) * problem.q.shape(1) * problem.q.shape(2), Blocks::width);
-  const Index run =
-      Blocks::width * std::clamp<Index>(all_panels / (4 * executor.workers()), 1, Blocks::most_panels);
-
-  std::vector<Task> tasks;
-  std::vector<Task> merges;
-  Index results_size = 0;
+  std::vector<AttentionRows<T>> many, few;
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {
     for (Index kv_head = 0; kv_head < problem.k.shape(1); ++kv_head) {
-      const AttentionRows<T> rows(problem, sequence, kv_head);
-      if (rows.size() > Stream::most_rows || problem.options.weights) {
-        for (Index first = 0; first < rows.size(); first += run) {
-          tasks.push_back({sequence, kv_head, first, std::min(run, rows.size() - first), false});
-        }
-      } else if (rows.size() > 0) {
-        const Stream stream(rows);
-        merges.push_back({sequence, kv_head, 0, results_size, true});
-        for (Index span = 0; span < stream.spans(); ++span, results_size += stream.result_size()) {
-          tasks.push_back({sequence, kv_head, span, results_size, true});
-        }
-      }
+      const AttentionRows<T> head(problem, sequence, kv_head);
+      const bool streams = head.size() <= StreamAttention<T>::most_rows && !problem.options.weights;
+      if (head.size() > 0) (streams ? few : many).push_back(head);
     }
   }
-
-  Scratch<Wide<T>> results(results_size);
-  executor.parallel_for(std::ssize(tasks), [&](Index index) {
-    const Task& task = tasks[index];
-    const AttentionRows<T> rows(problem, task.sequence, task.kv_head);
-    if (task.streams) return Stream(rows).attend_span(task.first, results.data() + task.count);
-    Blocks(rows, task.first, task.count).run();
-  });
-  parallel_ranges(executor, std::ssize(merges), results_size / std::max<Index>(std::ssize(merges), 1),
-                  [&](Index begin, Index end) {
-                    for (const Task& task : std::span(merges).subspan(begin, end - begin)) {
-                      const AttentionRows<T> rows(problem, task.sequence, task.kv_head);
-                      const bool finite = Stream(rows).merge(results.data() + task.count);
-                      if (!finite && problem.has_masks())
-                        Blocks(rows, 0, rows.size()).run();  // which keeps hidden NaNs out
-                    }
-                  });
+  for (const AttentionRows<T>& head : attend_in_streams(few, executor)) many.push_back(head);
+  attend_in_blocks<Dot>(many, executor);
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <utility>
 
 #include "attend/core/scratch.hpp"
 #include "attend/cpu/attention_rows.hpp"
@@ -19,7 +20,8 @@ class StreamAttention {
   using V = simd::Vec<Scalar>;
   static constexpr int tile_rows = 4;
   static constexpr int tile_vectors = simd::registers / 8;
-  static constexpr Index span_keys = 256;
+  static constexpr Index span_keys = 512;
+  static constexpr Index ahead = 32;  // keys between the row that is sent for and the row in use
 
  public:
   static constexpr Index most_rows = 12;
@@ -32,24 +34,29 @@ class StreamAttention {
   Index spans() const { return ceil_div(rows_.end(rows_.size() - 1) - rows_.begin(0), span_keys); }
 
   /// A span's result is one row of these for each row: the weighted values, then the maximum and the total.
-  Index result_stride() const { return channels_ + V::size + 1; }
+  Index result_stride() const { return channels_ + round_up(2, V::size); }
   Index result_size() const { return padded_rows_ * result_stride(); }
 
-  void attend_span(Index span, Scalar* result) const {
+  /// Writes its part of `results`, where the spans' results lie end to end.
+  void attend_span(Index span, Scalar* results) const {
+    Scalar* result = results + span * result_size();
     const Index first = rows_.begin(0) + span * span_keys;
     const Index count = std::min(span_keys, rows_.end(rows_.size() - 1) - first);
     alignas(cache_line) std::array<Scalar, tile_rows * span_keys> scores;
+    std::fill_n(result, result_size(), 0);
     for (Index row = 0; row < rows_.size(); row += tile_rows) {
       Scalar* sums = result + row * result_stride();
       score(row, first, count, scores.data());
       for (Index r = 0; r < std::min<Index>(tile_rows, rows_.size() - row); ++r) {
         softmax(row + r, first, count, scores.data() + r * span_keys, sums + r * result_stride() + channels_);
       }
-      add_values(first, count, scores.data(), sums);
+      for (Index j = 0; j < count; j += ahead) {
+        add_values(first + j, std::min(ahead, count - j), scores.data() + j, sums);
+      }
     }
   }
 
-  /// Joins the spans' results, which lie end to end, into the output. Returns whether all of it is finite.
+  /// Joins the spans' results into the output. Returns whether all of it is finite.
   bool merge(const Scalar* results) const {
     const Index size = rows_.problem.v.shape(3);
     const Index spans = this->spans();
@@ -77,40 +84,30 @@ class StreamAttention {
   }
 
  private:
-  /// The scaled scores of one tile of rows, as [tile_rows, span_keys]. It also sends for the values.
+  /// The scaled scores of one tile of rows, as [tile_rows, span_keys].
   [[gnu::noinline]] void score(Index row, Index first, Index count, Scalar* scores) const {
+    constexpr int tile_keys = std::min<int>(tile_vectors, V::size);
     const Index size = rows_.problem.k.shape(3);
-    const Index stride = round_up(size, V::size);
-    const Index value_bytes = rows_.problem.v.shape(3) * Index{sizeof(T)};
+    const Index stride = rows_.problem.k.stride(2);
     const V scale = V::of(static_cast<Scalar>(rows_.problem.scale()));
-    Scratch<Scalar> queries(tile_rows * stride);
-    Scalar* q = queries.data();
-    for (Index r = 0; r < tile_rows; ++r) {
-      const T* from = rows_.q(std::min(row + r, rows_.size() - 1));
-      for (Index c = 0; c < size; c += V::size)
-        (V::load(from + c, size - c) * scale).store(q + r * stride + c);
-    }
-    const T* keys = rows_.k(first);
-    const T* values = rows_.v(first);
-    const Index key_stride = rows_.problem.k.stride(2);
-    const Index value_stride = rows_.problem.v.stride(2);
+    const T* first_key = rows_.k(first);
+    std::array<const T*, tile_rows> queries;
+    for (Index r = 0; r < tile_rows; ++r) queries[r] = rows_.q(std::min(row + r, rows_.size() - 1));
     for (Index j = 0; j < count; j += V::size) {
       std::array<simd::Square<Scalar>, tile_rows> products;
-      for (Index i = 0; i < V::size; ++i) {
-        const Index key = std::min(j + i, count - 1);
-        for (Index byte = 0; byte < value_bytes; byte += cache_line) {
-          simd::prefetch(reinterpret_cast<const char*>(values + key * value_stride) + byte);
+      for (Index i = 0; i < V::size; i += tile_keys) {
+        std::array<const T*, tile_keys> keys;
+        ATTEND_UNROLL for (Index c = 0; c < tile_keys; ++c) {
+          keys[c] = first_key + std::min(j + i + c, count - 1) * stride;
+          simd::prefetch(keys[c] + ahead * stride, size);
         }
-        std::array<V, tile_rows> sums{V::zero(), V::zero(), V::zero(), V::zero()};
-        for (Index c = 0; c < size; c += V::size) {
-          const V k = V::load(keys + key * key_stride + c, size - c);
-          ATTEND_UNROLL for (Index r = 0; r < tile_rows; ++r) sums[r] =
-              multiply_add(V::load(q + r * stride + c), k, sums[r]);
-        }
-        ATTEND_UNROLL for (Index r = 0; r < tile_rows; ++r) products[r][i] = sums[r];
+        Tile<simd::DotFor<T>, tile_rows, tile_keys> tile;
+        tile.clear();
+        tile.accumulate_along(queries, keys, size);
+        tile.each([&](V sum, Index r, Index c) { products[r][i + c / V::size] = sum; });
       }
       for (Index r = 0; r < tile_rows; ++r)
-        simd::row_sums<Scalar>(products[r]).store(scores + r * span_keys + j);
+        (simd::row_sums<Scalar>(products[r]) * scale).store(scores + r * span_keys + j);
     }
   }
 
@@ -139,6 +136,7 @@ class StreamAttention {
     summary[1] = totals.sum();
   }
 
+  /// Adds the weighted values of a few keys, whose rows stay in cache while the tiles go across them.
   [[gnu::noinline]] void add_values(Index first, Index count, const Scalar* weights, Scalar* sums) const {
     const Index size = rows_.problem.v.shape(3);
     const Index stride = rows_.problem.v.stride(2);
@@ -146,16 +144,18 @@ class StreamAttention {
     const T* values = rows_.v(first);
     Index c = 0;
     while (size - c >= V::size) {
-      with_constant<tile_vectors>((size - c) / V::size, [&](auto vectors) {
+      with_constant<tile_vectors>((size - c) / V::size, [&](auto vectors) __attribute__((always_inline)) {
         Tile<simd::FloatDot<Scalar>, tile_rows, vectors> tile;
-        tile.clear();
-        tile.accumulate(weights, span_keys, 1, values + c, stride, count);
+        tile.each([&](V& sum, Index r, Index column) { sum = V::load(sums + r * sums_stride + c + column); });
+        const T* next = values + c + ahead * stride;
+        tile.accumulate(weights, span_keys, 1, values + c, stride, count,
+                        [&] { simd::prefetch(std::exchange(next, next + stride), vectors * V::size); });
         tile.each([&](V sum, Index r, Index column) { sum.store(sums + r * sums_stride + c + column); });
         c += vectors * V::size;
       });
     }
     for (Index r = 0; r < tile_rows && c < size; ++r) {
-      V sum = V::zero();
+      V sum = V::load(sums + r * sums_stride + c);
       for (Index j = 0; j < count; ++j) {
         sum =
             multiply_add(V::of(weights[r * span_keys + j]), V::load(values + j * stride + c, size - c), sum);

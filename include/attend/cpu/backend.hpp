@@ -55,7 +55,7 @@ class Cpu {
   };
 
   using Heads = TensorView<Scalar, 4>;
-  using Linear = cpu::PackedWeights<simd::WeightDotFor<T>>;
+  using Linear = cpu::PackedWeights<simd::Fastest<simd::DotFor<T>>>;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
   struct Norm {

@@ -60,11 +60,11 @@ class TileOutput {
   }
 
   /// Takes `sums` [rows, width] for the rows from `first`.
-  [[gnu::noinline]] void store(Scalar* sums, const RowTerms<Scalar>* row_terms, Index first,
+  [[gnu::noinline]] void store(Scalar* sums, const Scalar* scales, const Scalar* offsets, Index first,
                                Index rows) const {
     const auto& terms = terms_;
     for (Index r = 0; r < rows; ++r) {
-      const V scale = V::of(row_terms[r].scale), offset = V::of(row_terms[r].offset);
+      const V scale = V::of(scales[r]), offset = V::of(offsets[r]);
       ATTEND_UNROLL for (Index c = 0; c < width; c += V::size) {
         const V sum = (V::load(sums + r * width + c) - offset - V::load(&terms.offset[c])) * scale;
         multiply_add(sum, V::load(&terms.scale[c]), V::load(&terms.bias[c])).store(sums + r * width + c);
@@ -115,7 +115,7 @@ void gemm(TensorView<const In, 2> x, const PackedWeights<Dot>& weights, TensorVi
 
   const Index rows = x.shape(0);
   if (rows == 0) return;
-  const PackedRows<Dot> input(x, executor);
+  PackedRows<Dot> input(x, executor);
 
   // A task is one panel against one block of rows. Its tiles share out the prefetching of the next panel.
   const Index blocks = ceil_div(rows, rows_per_block);
@@ -138,7 +138,7 @@ void gemm(TensorView<const In, 2> x, const PackedWeights<Dot>& weights, TensorVi
         multiply_panel<Dot, tile_rows>(input.words(first), input.stride(), weights.panel(panel),
                                        weights.words(), ahead, sums.data());
       });
-      output.store(sums.data(), input.terms(first), first, count);
+      output.store(sums.data(), input.scales(first), input.offsets(first), first, count);
       first += count;
       ahead.next += weights.words() / words_per_turn * ahead.lines * cache_line;
       lines_left -= ahead.lines;

@@ -32,36 +32,14 @@ template <int Rows, int Columns, class T>
                                    simd::Vec<Wide<T>>* results) {
   using Dot = simd::DotFor<T>;
   using V = simd::Vec<Wide<T>>;
-  constexpr Index step = Dot::depth * V::size;
-  const Index depth = p.a.shape(1);
   std::array<const T*, Rows> a;
   std::array<const T*, Columns> b;
   for (Index r = 0; r < Rows; ++r) a[r] = &p.a(row + r, 0);
   for (Index c = 0; c < Columns; ++c) b[c] = &p.b(0, std::min(column + c, p.b.shape(1) - 1));
   Tile<Dot, Rows, Columns> tile;
   tile.clear();
-  const auto accumulate = [&](const auto& load) __attribute__((always_inline)) {
-    std::array<V, Columns> right;
-    ATTEND_UNROLL for (Index c = 0; c < Columns; ++c) right[c] = load(b[c]);
-    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
-      const V left = load(a[r]);
-      ATTEND_UNROLL for (Index c = 0; c < Columns; ++c) tile.sums[r][c] =
-          Dot::accumulate(tile.sums[r][c], left, right[c]);
-    }
-  };
-  // Neighbouring values that share a word already lie in memory as that word.
-  using Stored = std::conditional_t<(Dot::depth > 1), Wide<T>, T>;
-  Index i = 0;
-  for (; i + step <= depth; i += step) {
-    accumulate([i](const T* from) { return V::load(reinterpret_cast<const Stored*>(from + i)); });
-  }
+  tile.accumulate_along(a, b, p.a.shape(1));
   tile.each([&](V sum, Index r, Index c) { results[r * V::size + c / V::size] = sum; });
-  if (i == depth) return;
-  tile.clear();  // apart from the loop, whose sums a call to load a part of a vector would spill
-  accumulate([&](const T* from) { return simd::load_words<Dot>(from + i, depth - i); });
-  tile.each([&](V sum, Index r, Index c) {
-    results[r * V::size + c / V::size] = results[r * V::size + c / V::size] + sum;
-  });
 }
 
 /// For B with contiguous columns, as a linear layer's weights are.

@@ -8,16 +8,10 @@
 #include "attend/core/executor.hpp"
 #include "attend/core/parameter.hpp"
 #include "attend/core/scratch.hpp"
+#include "attend/cpu/sum.hpp"
 #include "attend/cpu/tile.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
-
-/// How one packed row enters a result: (sum - row's offset - column's offset) * row's scale * column's scale.
-template <class T>
-struct RowTerms {
-  T scale = 1;
-  T offset = 0;
-};
 
 /// The words of a packed row of `size` values, in whole steps.
 template <class Dot>
@@ -25,68 +19,116 @@ constexpr Index packed_words(Index size) {
   return round_up(ceil_div(size, Dot::depth), Dot::tile_steps * words_per_step<Dot>);
 }
 
-/// The room that `pack_row` needs for them.
+/// The room that `pack_rows` needs for each.
 template <class Dot>
 constexpr Index packed_stride(Index size) {
   using Scalar = typename Dot::Scalar;
-  return padded_stride<Scalar>(
-      round_up(packed_words<Dot>(size), words_per_step<Dot> * simd::Vec<Scalar>::size) + 1);
+  return padded_stride<Scalar>(round_up(packed_words<Dot>(size), simd::Vec<Scalar>::size));
 }
 
-/// Winograd's step adds values of the two operands, so it is only as accurate as a plain sum when they are
-/// about equally large. This scales a row to a norm near 1, exactly, and sums the row's own products.
-template <class T>
-RowTerms<T> balance_for_winograd(T* words, Index count, T norm_squared) {
+/// For each of `count` rows, a power of two near its norm. That of a zero row is zero.
+template <class T, class Row>
+ATTEND_INLINE simd::Vec<T> row_scales(Index count, const Row& row, Index size) {
   using V = simd::Vec<T>;
-  if (!std::isnormal(norm_squared)) {  // the squares left the range: go by the largest value
-    T largest = 0;
-    for (Index i = 0; i < count; ++i) largest = std::max(largest, std::abs(words[i]));
-    if (largest == 0)
-      return {0, 0};  // exactly zero, where the other operand's terms would cancel only nearly
-    const T unit = std::ldexp(T{1}, std::clamp(std::ilogb(largest), -120, 120));
-    for (Index i = 0; i < count; ++i) words[i] /= unit;
-    const RowTerms<T> terms = balance_for_winograd(words, count, T{1});
-    return {terms.scale * unit, terms.offset};
+  simd::Square<T> squares;
+  for (Index r = 0; r < V::size; ++r) {
+    squares[r] = r < count
+                     ? sum_lanes(row(r), size, [](V value, V sum) { return multiply_add(value, value, sum); })
+                     : V::of(1);
   }
-  const T scale = std::ldexp(T{1}, std::ilogb(norm_squared) / 2);
-  const V inverse = V::of(1 / scale);
-  std::array<V, 3> products{V::zero(), V::zero(), V::zero()};  // of all neighbours; every third is a pair
-  words[count] = 0;
-  for (Index i = 0; i < count; i += 3 * V::size) {
-    ATTEND_UNROLL for (Index j = 0; j < 3; ++j) {
-      T* at = words + i + j * V::size;
-      const V scaled = V::load(at) * inverse;
-      products[j] = multiply_add(scaled, V::load(at + 1), products[j]);
-      scaled.store(at);
-    }
-  }
-  std::array<T, 3 * V::size> lanes;
-  for (Index j = 0; j < 3; ++j) products[j].store(lanes.data() + j * V::size);
-  T offset = 0;
-  for (Index i = 0; i < V::size; ++i) offset += lanes[3 * i];
-  return {scale, offset / scale};
+  const V scales = sqrt(simd::row_sums<T>(squares)).power_of_two();
+  const V usual =
+      if_less(V::of(0x1p-50), scales, if_less(scales, V::of(0x1p50), V::of(1), V::zero()), V::zero());
+  if (usual.sum() == V::size) [[likely]]
+    return scales;
+  return scales.map([&, r = Index{-1}](T scale) mutable {
+    if (++r >= count || (scale > 0x1p-50 && scale < 0x1p50)) return scale;
+    T largest = 0;  // the squares left the range
+    for (Index i = 0; i < size; ++i) largest = std::max(largest, std::abs(static_cast<T>(row(r)[i])));
+    return largest == 0 ? 0 : std::ldexp(T{1}, std::clamp(std::ilogb(largest), -120, 120));
+  });
 }
 
-/// Packs one row of either operand into `words`, with zeros after its end.
-template <class Dot, class T>
-RowTerms<typename Dot::Scalar> pack_row(const T* values, Index size, typename Dot::Scalar* words) {
-  using V = simd::Vec<typename Dot::Scalar>;
-  constexpr Index step = words_per_step<Dot>;
-  const Index count = round_up(packed_words<Dot>(size), step * V::size);
-  std::array<V, step> squares;
-  squares.fill(V::zero());
-  for (Index i = 0; i < count; i += step * V::size) {
-    ATTEND_UNROLL for (Index j = 0; j < step; ++j) {
-      const Index first = std::min((i + j * V::size) * Dot::depth, size);
-      const V packed = simd::load_words<Dot>(values + first, size - first);
-      if constexpr (Dot::winograd) squares[j] = multiply_add(packed, packed, squares[j]);
-      packed.store(words + i + j * V::size);
-    }
-  }
+/// Stores `values * factor`, and returns the products of its Winograd pairs, to be added up.
+template <class T, class Scalar>
+ATTEND_INLINE simd::Vec<Scalar> scale_row(const T* values, Index size, Scalar factor, Scalar* words,
+                                          Index length) {
+  using V = simd::Vec<Scalar>;
+  alignas(cache_line) static constexpr auto ends_pair = [] {
+    std::array<Scalar, 3 * V::size> lanes{};
+    for (Index i = 1; i < 3 * V::size; i += 3) lanes[i] = 1;
+    return lanes;
+  }();
+  V products = V::zero();
+  V previous = V::zero();
+  Index phase = 0;
+  const auto scale = [&](V loaded, Index i) __attribute__((always_inline)) {
+    const V scaled = loaded * V::of(factor);
+    scaled.store(words + i);
+    products = multiply_add(scaled * V::load(&ends_pair[phase]), scaled.shifted_up(previous), products);
+    previous = scaled;
+    phase = phase == 2 * V::size ? 0 : phase + V::size;
+  };
+  Index i = 0;
+  for (; i + V::size <= size; i += V::size) scale(V::load(values + i), i);
+  if (i < size) scale(V::load(values + i, size - i), i), i += V::size;
+  for (; i < length; i += V::size) V::zero().store(words + i);
+  return products;
+}
+
+/// Packs `count` rows of either operand, at most as many as a vector has lanes. Row r is `size` values at
+/// `row(r)`, and becomes `length` words, rounded up to whole vectors, at `words + r * stride`. It enters a
+/// product as (sum - offsets[r] - the other operand's offset) * scales[r] * the other operand's scale.
+///
+/// Winograd's step adds values of the two operands, so it is only as accurate as a plain sum when they are
+/// about equally large. For it, a row is scaled exactly to a norm near 1. Its offset is its own products.
+template <class Dot, class Row, class Scalar>
+void pack_rows(Index count, Row row, Index size, Scalar* words, Index length, Index stride, Scalar* scales,
+               Scalar* offsets) {
+  using V = simd::Vec<Scalar>;
   if constexpr (Dot::winograd) {
-    return balance_for_winograd(words, count, (squares[0] + squares[1] + squares[2]).sum());
+    const V norms = row_scales<Scalar>(count, row, size);
+    std::array<Scalar, V::size> factors;
+    if_less(V::zero(), norms, V::of(1) / norms, norms).store(factors.data());
+    norms.store(scales, count);
+    simd::Square<Scalar> products;
+    for (Index r = 0; r < V::size; ++r) {
+      products[r] = r < count ? scale_row(row(r), size, factors[r], words + r * stride, length) : V::zero();
+    }
+    simd::row_sums<Scalar>(products).store(offsets, count);
   } else {
-    return {};
+    for (Index r = 0; r < count; ++r) {
+      const auto* values = row(r);
+      for (Index w = 0; w < length; w += V::size) {
+        simd::load_words<Dot>(values + w * Dot::depth, size - w * Dot::depth).store(words + r * stride + w);
+      }
+    }
+    V::of(1).store(scales, count);
+    V::zero().store(offsets, count);
+  }
+}
+
+/// The same for rows that become the columns of a panel [length, width]. `rows` is room for their words.
+template <class Dot, class Row, class Scalar>
+void pack_columns(Index count, const Row& row, Index size, Scalar* panel, Index length, Index width,
+                  Scalar* scales, Scalar* offsets, Scalar* rows) {
+  using V = simd::Vec<Scalar>;
+  const auto transpose = [&](const auto& load) {
+    transpose_matrix<Scalar>(
+        V::size, length, [&](Index r, Index w) { return r < count ? load(r, w) : V::zero(); },
+        [&](Index w, Index, V column) {
+          if (w < length) column.store(panel + w * width);
+        });
+  };
+  if constexpr (Dot::winograd) {
+    const Index stride = packed_stride<Dot>(size);
+    pack_rows<Dot>(count, row, size, rows, length, stride, scales, offsets);
+    transpose([&](Index r, Index w) { return V::load(rows + r * stride + w); });
+  } else {
+    pack_rows<Dot>(count, row, size, rows, 0, 0, scales, offsets);
+    transpose([&](Index r, Index w) {
+      return simd::load_words<Dot>(row(r) + w * Dot::depth, size - w * Dot::depth);
+    });
   }
 }
 
@@ -98,22 +140,26 @@ class PackedRows {
 
   template <class T>
   PackedRows(TensorView<const T, 2> x, Executor& executor)
-      : stride_(packed_stride<Dot>(x.shape(1))), words_(x.shape(0) * stride_), terms_(x.shape(0)) {
-    parallel_ranges(executor, x.shape(0), x.shape(1), [&](Index begin, Index end) {
-      for (Index r = begin; r < end; ++r) {
-        terms_.data()[r] = pack_row<Dot>(x.data() + r * x.stride(0), x.shape(1), words_.data() + r * stride_);
+      : rows_(x.shape(0)), stride_(packed_stride<Dot>(x.shape(1))), memory_(rows_ * (stride_ + 2)) {
+    const Index size = x.shape(1);
+    parallel_ranges(executor, rows_, size, [&](Index first, Index end) {
+      for (constexpr Index group = simd::Vec<Scalar>::size; first < end; first += group) {
+        const auto row = [&](Index r) { return x.data() + (first + r) * x.stride(0); };
+        pack_rows<Dot>(std::min(group, end - first), row, size, words(first), packed_words<Dot>(size),
+                       stride_, scales(first), offsets(first));
       }
     });
   }
 
   Index stride() const { return stride_; }
-  const Scalar* words(Index row) const { return words_.data() + row * stride_; }
-  const RowTerms<Scalar>* terms(Index row) const { return terms_.data() + row; }
+  Scalar* words(Index row) { return memory_.data() + row * stride_; }
+  Scalar* scales(Index row) { return words(rows_) + row; }
+  Scalar* offsets(Index row) { return scales(rows_) + row; }
 
  private:
+  Index rows_;
   Index stride_;
-  Scratch<Scalar> words_;
-  Scratch<RowTerms<Scalar>> terms_;
+  Scratch<Scalar> memory_;
 };
 
 /// The weights and bias of a linear layer, packed once into panels of [words, width] that lie end to end in
@@ -137,7 +183,7 @@ class PackedWeights {
     const Tensor<Scalar, 2> biases = bias.tensor();
     for (Index i = 0; i < biases.size(); ++i) terms_[i / width].bias[i % width] = biases.data()[i];
     parallel_ranges(executor, panels(), width * inputs_, [&](Index begin, Index end) {
-      for (Index first = begin * width; first < end * width; first += V::size) pack_columns(weight, first);
+      for (Index first = begin * width; first < end * width; first += V::size) pack_outputs(weight, first);
     });
   }
 
@@ -150,25 +196,16 @@ class PackedWeights {
 
  private:
   /// One vector's worth of outputs, from `first`.
-  void pack_columns(const Parameter<Scalar>& weight, Index first) {
+  void pack_outputs(const Parameter<Scalar>& weight, Index first) {
     const Index count = std::clamp<Index>(outputs_ - first, 0, V::size);
-    const Index stride = packed_stride<Dot>(inputs_);
+    const Index panel = first / width, column = first % width;
     Scratch<Scalar> values(V::size * inputs_);
-    Scratch<Scalar> rows(V::size * stride);
+    Scratch<Scalar> rows(V::size * packed_stride<Dot>(inputs_));
     if (count > 0) weight.read(first, count, values.data());
-    for (Index i = 0; i < count; ++i) {
-      const auto terms = pack_row<Dot>(values.data() + i * inputs_, inputs_, rows.data() + i * stride);
-      terms_[first / width].scale[first % width + i] = terms.scale;
-      terms_[first / width].offset[first % width + i] = terms.offset;
-    }
-    const Index words = this->words();
-    Scalar* to = words_.data() + first / width * words * width + first % width;
-    transpose_matrix<Scalar>(
-        V::size, words,
-        [&](Index r, Index w) { return r < count ? V::load(rows.data() + r * stride + w) : V::zero(); },
-        [&](Index w, Index, V column) {
-          if (w < words) column.store(to + w * width);
-        });
+    pack_columns<Dot>(
+        count, [&](Index r) { return values.data() + r * inputs_; }, inputs_,
+        words_.data() + panel * words() * width + column, words(), width, &terms_[panel].scale[column],
+        &terms_[panel].offset[column], rows.data());
   }
 
   Index outputs_ = 0;

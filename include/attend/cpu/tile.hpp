@@ -56,6 +56,27 @@ struct Tile {
     }
   }
 
+  /// The other way round, for operands that are not packed: the lanes of sums[r][c] together gain the dot
+  /// product of the `size` values at a[r] and at b[c].
+  template <class A, class B>
+  ATTEND_INLINE void accumulate_along(const std::array<const A*, Rows>& a,
+                                      const std::array<const B*, Vectors>& b, Index size) {
+    constexpr Index step = Dot::depth * V::size;
+    const auto multiply = [&](Index first, Index count) __attribute__((always_inline)) {
+      std::array<V, Vectors> right;
+      ATTEND_UNROLL for (Index c = 0; c < Vectors; ++c) right[c] =
+          simd::in_register(simd::load_words<Dot>(b[c] + first, count));
+      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+        const V left = simd::in_register(simd::load_words<Dot>(a[r] + first, count));
+        ATTEND_UNROLL for (Index c = 0; c < Vectors; ++c) sums[r][c] =
+            Dot::accumulate(sums[r][c], left, right[c]);
+      }
+    };
+    const Index whole = size / step * step;
+    if (whole < size) multiply(whole, size - whole);  // first, since it may be a call that spills the sums
+    for (Index first = 0; first < whole; first += step) multiply(first, step);
+  }
+
  private:
   /// One step. `a(r, i)` is word i of row r in every lane.
   template <class A, class B>

@@ -46,7 +46,7 @@ inline BuildInfo build_info() {
   info.best_for_cpu = info.instruction_set;
 #endif
   info.fast_bf16 = simd::Bf16Dot::depth > 1;
-  info.winograd = simd::WeightDotFor<float>::winograd;
+  info.winograd = simd::Fastest<simd::DotFor<float>>::winograd;
   return info;
 }
 

@@ -44,6 +44,12 @@ struct WinogradDot : FloatDot<float> {
 struct Bf16Dot : FloatDot<float> {
   static constexpr Index depth = 2;
 
+  /// Neighbouring values already lie in memory as words.
+  ATTEND_INLINE static Vec<float> load(const bfloat16* from, Index count) {
+    if (count >= 32) [[likely]]
+      return {_mm512_castsi512_ps(_mm512_loadu_si512(from))};
+    return {_mm512_castsi512_ps(_mm512_maskz_loadu_epi16((1U << std::max<Index>(count, 0)) - 1, from))};
+  }
   ATTEND_INLINE static Vec<float> pack_along(const std::array<Vec<float>, depth>& values) {
     return {std::bit_cast<__m512>(_mm512_cvtne2ps_pbh(values[1].raw, values[0].raw))};
   }
@@ -66,19 +72,20 @@ using Bf16Dot = FloatDot<float>;
 template <Real T>
 using DotFor = std::conditional_t<std::same_as<T, bfloat16>, Bf16Dot, FloatDot<Wide<T>>>;
 
-/// The fastest way to multiply by weights that are packed once.
+/// The fastest way to do what Dot does, for operands that are packed to be used many times.
 #ifdef ATTEND_SPARE_ADDERS
-template <Real T>
-using WeightDotFor = std::conditional_t<std::same_as<DotFor<T>, FloatDot<float>>, WinogradDot, DotFor<T>>;
+template <class Dot>
+using Fastest = std::conditional_t<std::same_as<Dot, FloatDot<float>>, WinogradDot, Dot>;
 #else
-template <Real T>
-using WeightDotFor = DotFor<T>;
+template <class Dot>
+using Fastest = Dot;
 #endif
 
 /// One vector of words from the first `count` values at `from`, and zeros after them.
 template <class Dot, class T>
 ATTEND_INLINE Vec<typename Dot::Scalar> load_words(const T* from, Index count) {
   using V = Vec<typename Dot::Scalar>;
+  if constexpr (requires { Dot::load(from, count); }) return Dot::load(from, count);
   std::array<V, Dot::depth> values;
   ATTEND_UNROLL for (Index i = 0; i < Dot::depth; ++i) {
     values[i] = count > i * V::size ? V::load(from + i * V::size, count - i * V::size) : V::zero();

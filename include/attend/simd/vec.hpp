@@ -5,9 +5,10 @@
 #include <array>
 #include <concepts>
 #include <cstdint>
+#include <limits>
 #include <type_traits>
 
-#include "attend/core/index.hpp"
+#include "attend/core/aligned_buffer.hpp"
 #include "attend/simd/target.hpp"
 
 // Packets are vector types with attributes, and Eigen passes them as template arguments.
@@ -35,6 +36,7 @@ struct Vec {
 
   ATTEND_INLINE static Vec of(T value) { return {eigen::pset1<Packet>(value)}; }
   ATTEND_INLINE static Vec zero() { return of(0); }
+  ATTEND_INLINE static Vec lane_indices() { return {eigen::plset<Packet>(0)}; }
 
   template <class U>
   ATTEND_INLINE static Vec load(const U* from) {
@@ -91,11 +93,30 @@ struct Vec {
 
   /// Applies a scalar function to each lane.
   template <class F>
-  Vec map(const F& f) const {
+  Vec map(F f) const {
     std::array<T, size> lanes;
     store(lanes.data());
     for (T& lane : lanes) lane = f(lane);
     return load(lanes.data());
+  }
+
+  /// Each lane moves up by one, and the last of `before` comes in.
+  ATTEND_INLINE Vec shifted_up(Vec before) const {
+#ifdef ATTEND_AVX512
+    if constexpr (std::same_as<T, float>) {
+      return {_mm512_castsi512_ps(
+          _mm512_alignr_epi32(_mm512_castps_si512(raw), _mm512_castps_si512(before.raw), 15))};
+    }
+#endif
+    std::array<T, 2 * size> lanes;
+    before.store(lanes.data());
+    store(lanes.data() + size);
+    return load(lanes.data() + size - 1);
+  }
+
+  /// The largest power of two that is not above a positive lane.
+  ATTEND_INLINE Vec power_of_two() const {
+    return {eigen::pand(raw, of(std::numeric_limits<T>::infinity()).raw)};
   }
 
   ATTEND_INLINE T sum() const { return eigen::predux(raw); }
@@ -108,6 +129,8 @@ struct Vec {
   ATTEND_INLINE friend Vec min(Vec a, Vec b) { return {eigen::pmin(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec max(Vec a, Vec b) { return {eigen::pmax(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec abs(Vec a) { return {eigen::pabs(a.raw)}; }
+
+  ATTEND_INLINE friend Vec sqrt(Vec a) { return {eigen::psqrt(a.raw)}; }
 
   /// a * b + c
   ATTEND_INLINE friend Vec multiply_add(Vec a, Vec b, Vec c) { return {eigen::pmadd(a.raw, b.raw, c.raw)}; }
@@ -216,6 +239,12 @@ ATTEND_INLINE Vec<T> in_register(Vec<T> vector) {
 
 /// Asks for the cache line at `address`, which need not be valid.
 ATTEND_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }
+
+/// The same for `count` values.
+template <class T>
+ATTEND_INLINE void prefetch(const T* values, Index count) {
+  for (Index i = 0; i < count; i += cache_line / Index{sizeof(T)}) prefetch(values + i);
+}
 
 }  // namespace attend::inline ATTEND_ISA::simd
 

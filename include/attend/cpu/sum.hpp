@@ -1,0 +1,26 @@
+#pragma once
+
+#include <array>
+
+#include "attend/simd/vec.hpp"
+
+namespace attend::inline ATTEND_ISA::cpu {
+
+/// Folds `size` values into one vector by `sum = add(values, sum)`, with four sums in flight.
+template <class T, class Add>
+ATTEND_INLINE simd::Vec<Wide<T>> sum_lanes(const T* x, Index size, const Add& add) {
+  using V = simd::Vec<Wide<T>>;
+  std::array<V, 4> sums{V::zero(), V::zero(), V::zero(), V::zero()};
+  Index i = 0;
+  for (; i + 4 * V::size <= size; i += 4 * V::size) {
+    ATTEND_UNROLL for (Index j = 0; j < 4; ++j) sums[j] = add(V::load(x + i + j * V::size), sums[j]);
+  }
+  for (; i + V::size <= size; i += V::size) sums[0] = add(V::load(x + i), sums[0]);
+  if (i < size) {
+    const V count = V::of(static_cast<Wide<T>>(size - i));
+    sums[1] = if_less(V::lane_indices(), count, add(V::load(x + i, size - i), sums[1]), sums[1]);
+  }
+  return (sums[0] + sums[1]) + (sums[2] + sums[3]);
+}
+
+}  // namespace attend::inline ATTEND_ISA::cpu
