@@ -16,6 +16,8 @@ endforeach()
 
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
+  add_test(NAME Example.RopeAttention COMMAND rope_attention)  # it fails if its two runs differ
+  add_test(NAME Example.AttentionWalkthrough COMMAND attention_walkthrough heat_map.svg)
   if(ATTEND_INSTALL)
     add_test(NAME Consumer.BuildsAgainstAnInstall COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
       -DMODEL=${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models/distilbert -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run.cmake)

@@ -41,6 +41,8 @@ SHAPES = [
     Shape("odd, one KV head", 1, 8, 1, 1001, 1001, 256, causal=True),
     Shape("odd, decode batch", 5, 9, 3, 1, 777, 64),
 ]
+# K and V of the decode steps above fit in a large cache. These do not, as in a model with many layers.
+FROM_MEMORY = [Shape("decode from memory", 8, 32, 8, 1, 8192, 128)]
 
 
 def random_problem(shape: Shape, precision: str) -> Problem:
@@ -69,20 +71,21 @@ def bandwidth_cell(stack: ExitStack, options: Options, problem: Problem, attenti
     return f"{ours:.1f} of {limit:.1f} ({ours / limit:.0%})"
 
 
+def compare(options: Options, name: str, shapes: list[Shape], precision: str) -> bool:
+    title = f"{name} (batch, heads/KV heads, queries, keys, size), {precision}"
+    table = Table(title, options.threads, options.rounds, TOLERANCES[precision])
+    for shape in (shape for shape in shapes if options.wants_workload(str(shape))):
+        with ExitStack() as stack:
+            problem = random_problem(shape, precision)
+            inputs = {"q": problem.q, "k": problem.k, "v": problem.v}
+            ours = operation_entrant(stack, options, f"attention {precision}", inputs, causal=shape.causal)
+            row = table.add(str(shape), [ours, *peers(options, problem, precision)])
+            if shape.queries == 1:
+                row["GB/s, of a plain read"] = bandwidth_cell(stack, options, problem, ours)
+    return table.print()
+
+
 def run(options: Options) -> bool:
-    outputs_agree = True
-    for precision in options.precisions:
-        title = f"Attention (batch, heads/KV heads, queries, keys, size), {precision}"
-        table = Table(title, options.threads, options.rounds, TOLERANCES[precision])
-        for shape in (shape for shape in SHAPES if options.wants_workload(str(shape))):
-            with ExitStack() as stack:
-                problem = random_problem(shape, precision)
-                inputs = {"q": problem.q, "k": problem.k, "v": problem.v}
-                ours = operation_entrant(
-                    stack, options, f"attention {precision}", inputs, causal=shape.causal
-                )
-                row = table.add(str(shape), [ours, *peers(options, problem, precision)])
-                if shape.queries == 1:
-                    row["GB/s, of a plain read"] = bandwidth_cell(stack, options, problem, ours)
-        outputs_agree &= table.print()
-    return outputs_agree
+    tables = [("Attention", SHAPES), ("Bandwidth", FROM_MEMORY)]
+    agreed = [compare(options, *table, precision) for precision in options.precisions for table in tables]
+    return all(agreed)

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "attend/core/aligned_buffer.hpp"
+#include "attend/core/arena.hpp"
 #include "attend/core/attention_options.hpp"
 #include "attend/core/attention_problem.hpp"
 #include "attend/core/cpu_count.hpp"

@@ -1,7 +1,7 @@
 #pragma once
 
 #include <cstddef>
-#include <new>
+#include <memory>
 #include <utility>
 
 #include "attend/core/index.hpp"
@@ -18,34 +18,31 @@ class AlignedBuffer {
  public:
   AlignedBuffer() = default;
   explicit AlignedBuffer(Index size) : size_(size) {
-    data_ = static_cast<T*>(::operator new(bytes(), alignment()));
-    if (bytes() >= huge_page) os::prefer_huge_pages(data_, bytes());
+    // Aligned by hand: glibc maps a large aligned block afresh each time, where it would reuse a plain one.
+    constexpr std::size_t huge_page = std::size_t{2} << 20;
+    const std::size_t bytes = static_cast<std::size_t>(size) * sizeof(T);
+    const std::size_t alignment = bytes >= huge_page ? huge_page : cache_line;
+    std::size_t room = bytes + alignment;
+    memory_.reset(new std::byte[room]);
+    void* start = memory_.get();
+    data_ = static_cast<T*>(std::align(alignment, bytes, start, room));
+    if (bytes >= huge_page) os::prefer_huge_pages(data_, bytes);
   }
-  AlignedBuffer(AlignedBuffer&& other) noexcept { swap(other); }
+  AlignedBuffer(AlignedBuffer&& other) noexcept { *this = std::move(other); }
   AlignedBuffer& operator=(AlignedBuffer&& other) noexcept {
-    AlignedBuffer(std::move(other)).swap(*this);
+    memory_ = std::move(other.memory_);
+    data_ = std::exchange(other.data_, nullptr);
+    size_ = std::exchange(other.size_, 0);
     return *this;
   }
-  ~AlignedBuffer() {
-    if (data_ != nullptr) ::operator delete(data_, alignment());
-  }
+  ~AlignedBuffer() = default;
 
   T* data() { return data_; }
   const T* data() const { return data_; }
   Index size() const { return size_; }
 
  private:
-  static constexpr std::size_t huge_page = std::size_t{2} << 20;
-
-  std::size_t bytes() const { return static_cast<std::size_t>(size_) * sizeof(T); }
-  std::align_val_t alignment() const {
-    return std::align_val_t{bytes() >= huge_page ? huge_page : std::size_t{cache_line}};
-  }
-  void swap(AlignedBuffer& other) noexcept {
-    std::swap(data_, other.data_);
-    std::swap(size_, other.size_);
-  }
-
+  std::unique_ptr<std::byte[]> memory_;
   T* data_ = nullptr;
   Index size_ = 0;
 };

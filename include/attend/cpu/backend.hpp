@@ -16,7 +16,7 @@
 namespace attend::inline ATTEND_ISA {
 
 /// The CPU back end (see nn/backend.hpp). Products are taken at the precision of T, and everything between
-/// them is held in `Wide<T>`. It has no state but its executor, and is safe to call from many threads.
+/// them is held in `Wide<T>`. It is safe to call from many threads.
 template <Real T = float>
 class Cpu {
  public:
@@ -69,7 +69,7 @@ class Cpu {
   Executor& executor() const { return *executor_; }
 
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
-    return Linear(weight, bias, executor());
+    return Linear(weight, bias, executor(), arena_.get());
   }
   Table pack_table(const Parameter<Scalar>& table) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
@@ -189,6 +189,7 @@ class Cpu {
   }
 
   std::shared_ptr<Executor> executor_;
+  std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
 };
 
 }  // namespace attend::inline ATTEND_ISA

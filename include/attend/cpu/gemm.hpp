@@ -17,14 +17,15 @@ struct Lookahead {
   Index lines = 0;
 };
 
-/// Multiplies `Rows` packed rows by one panel, into `sums` [Rows, width].
+/// Multiplies `Rows` packed rows by some words of a panel. `sums` [Rows, width] is started or continued.
 template <class Dot, int Rows>
 [[gnu::noinline]] void multiply_panel(const typename Dot::Scalar* rows, Index stride,
                                       const typename Dot::Scalar* panel, Index words, Lookahead ahead,
-                                      typename Dot::Scalar* sums) {
+                                      bool start, typename Dot::Scalar* sums) {
   constexpr Index width = PackedWeights<Dot>::width;
   Tile<Dot, Rows, Dot::tile_vectors> tile;
   tile.clear();
+  if (!start) tile.each([&](auto& sum, Index r, Index c) { sum = sum.load(sums + r * width + c); });
   tile.template accumulate<Dot::tile_steps>(rows, stride, 1, panel, width, words, [&] {
     for (Index i = 0; i < ahead.lines; ++i, ahead.next += cache_line) simd::prefetch(ahead.next);
   });
@@ -102,47 +103,61 @@ class TileOutput {
   Columns<const Scalar> gate_, residual_;
 };
 
+/// The rows that meet one panel in one task. They stay in the second-level cache from panel to panel.
+inline constexpr Index rows_per_block = 144;
+
+/// The rows [begin, end) against one panel. The panel is taken in pieces, and the tiles of one piece share
+/// out the prefetching of the next. Few rows are bound by that reading, and short pieces keep it even.
+template <class Dot, class Out>
+void multiply_block(PackedRows<Dot>& input, Index begin, Index end, const PackedWeights<Dot>& weights,
+                    Index panel, const TileOutput<Dot, Out>& output) {
+  using Scalar = typename Dot::Scalar;
+  constexpr Index width = PackedWeights<Dot>::width;
+  constexpr Index words_per_turn = Dot::tile_steps * words_per_step<Dot>;
+  const Index words = weights.words();
+  const Index piece = round_up(end - begin <= 32 ? 96 : 768, words_per_turn);
+  alignas(cache_line) std::array<Scalar, rows_per_block * width> all_sums;
+  for (Index word = 0; word < words; word += piece) {
+    const Index length = std::min(piece, words - word);
+    const bool last = word + length == words;
+    const Scalar* part = weights.panel(panel) + word * width;
+    const Scalar* next = last && panel + 1 == weights.panels() ? weights.panel(0) : part + length * width;
+    Lookahead ahead{reinterpret_cast<const char*>(next)};
+    Index lines_left = ceil_div(words_per_turn * width * Index{sizeof(Scalar)}, cache_line);
+    for (Index first = begin, tiles = ceil_div(end - begin, Dot::tile_rows); tiles > 0; --tiles) {
+      const Index count = ceil_div(end - first, tiles);
+      Scalar* sums = all_sums.data() + (length == words ? 0 : first - begin) * width;
+      ahead.lines = ceil_div(lines_left, tiles);
+      if (last) output.prefetch(first, count);
+      with_constant<Dot::tile_rows>(count, [&](auto rows) {
+        multiply_panel<Dot, rows>(input.words(first) + word, input.stride(), part, length, ahead, word == 0,
+                                  sums);
+      });
+      if (last) output.store(sums, input.scales(first), input.offsets(first), first, count);
+      first += count;
+      ahead.next += length / words_per_turn * ahead.lines * cache_line;
+      lines_left -= ahead.lines;
+    }
+  }
+}
+
 /// y = activation(x W' + b) * gate + residual, for x [rows, inputs] and y, gate and residual [rows, outputs].
 /// Rows are contiguous and may have any stride; y may be x or the residual. Each element is summed in one
 /// fixed order, so it does not depend on the other rows, on the tiling or on the threads.
 template <class Dot, class In, class Out>
 void gemm(TensorView<const In, 2> x, const PackedWeights<Dot>& weights, TensorView<Out, 2> y,
           const Epilogue<TensorView<const typename Dot::Scalar, 2>>& epilogue, Executor& executor) {
-  using Scalar = typename Dot::Scalar;
-  constexpr Index width = PackedWeights<Dot>::width;
-  constexpr Index rows_per_block = 144;  // which stay in the second-level cache beside two panels
-  constexpr Index words_per_turn = Dot::tile_steps * words_per_step<Dot>;
-
+  static_assert(rows_per_block % Dot::tile_rows == 0);
   const Index rows = x.shape(0);
-  if (rows == 0) return;
-  PackedRows<Dot> input(x, executor);
-
-  // A task is one panel against one block of rows. Its tiles share out the prefetching of the next panel.
+  const Index tiles = ceil_div(rows, Dot::tile_rows);
   const Index blocks = ceil_div(rows, rows_per_block);
-  const Index panels = weights.panels();
-  executor.parallel_for(blocks * panels, [&](Index task) {
-    const Index block = task / panels;
-    const Index panel = task % panels;
-    const Index all_tiles = ceil_div(rows, Dot::tile_rows);
-    Index first = all_tiles * block / blocks * Dot::tile_rows;
-    const Index end = std::min(rows, all_tiles * (block + 1) / blocks * Dot::tile_rows);
-    const TileOutput<Dot, Out> output(weights, panel, y, epilogue);
-    Lookahead ahead{reinterpret_cast<const char*>(weights.panel((panel + 1) % panels))};
-    Index lines_left = ceil_div(words_per_turn * width * Index{sizeof(Scalar)}, cache_line);
-    for (Index tiles = ceil_div(end - first, Dot::tile_rows); tiles > 0; --tiles) {
-      const Index count = ceil_div(end - first, tiles);
-      ahead.lines = ceil_div(lines_left, tiles);
-      alignas(cache_line) std::array<Scalar, Dot::tile_rows * width> sums;
-      output.prefetch(first, count);
-      with_constant<Dot::tile_rows>(count, [&](auto tile_rows) {
-        multiply_panel<Dot, tile_rows>(input.words(first), input.stride(), weights.panel(panel),
-                                       weights.words(), ahead, sums.data());
-      });
-      output.store(sums.data(), input.scales(first), input.offsets(first), first, count);
-      first += count;
-      ahead.next += weights.words() / words_per_turn * ahead.lines * cache_line;
-      lines_left -= ahead.lines;
-    }
+  const auto first_row = [&](Index block) { return std::min(rows, tiles * block / blocks * Dot::tile_rows); };
+  PackedRows<Dot> input(x, executor);
+  executor.parallel_for(blocks * weights.panels(), [&](Index task) {
+    const Index block = task / weights.panels();
+    const Index panel = task % weights.panels();
+    multiply_block(input, first_row(block), first_row(block + 1), weights, panel,
+                   TileOutput<Dot, Out>(weights, panel, y, epilogue));
   });
 }
 

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <vector>
 
+#include "attend/core/arena.hpp"
 #include "attend/core/executor.hpp"
 #include "attend/core/parameter.hpp"
 #include "attend/core/scratch.hpp"
@@ -178,8 +179,12 @@ class PackedWeights {
   PackedWeights() = default;
 
   /// `weight` is [outputs, inputs]. `bias` is one row; outputs past its end have none.
-  PackedWeights(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor)
-      : outputs_(weight.rows), inputs_(weight.columns), words_(panels() * words() * width), terms_(panels()) {
+  PackedWeights(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
+                Arena* arena = nullptr)
+      : outputs_(weight.rows),
+        inputs_(weight.columns),
+        words_(arena ? arena->allocate<Scalar>(size()) : Arena().allocate<Scalar>(size())),
+        terms_(panels()) {
     const Tensor<Scalar, 2> biases = bias.tensor();
     for (Index i = 0; i < biases.size(); ++i) terms_[i / width].bias[i % width] = biases.data()[i];
     parallel_ranges(executor, panels(), width * inputs_, [&](Index begin, Index end) {
@@ -191,7 +196,8 @@ class PackedWeights {
   Index inputs() const { return inputs_; }
   Index words() const { return packed_words<Dot>(inputs_); }
   Index panels() const { return ceil_div(outputs_, width); }
-  const Scalar* panel(Index index) const { return words_.data() + index * words() * width; }
+  Index size() const { return panels() * words() * width; }
+  const Scalar* panel(Index index) const { return words_.get() + index * words() * width; }
   const ColumnTerms& terms(Index panel) const { return terms_[panel]; }
 
  private:
@@ -204,13 +210,13 @@ class PackedWeights {
     if (count > 0) weight.read(first, count, values.data());
     pack_columns<Dot>(
         count, [&](Index r) { return values.data() + r * inputs_; }, inputs_,
-        words_.data() + panel * words() * width + column, words(), width, &terms_[panel].scale[column],
+        words_.get() + panel * words() * width + column, words(), width, &terms_[panel].scale[column],
         &terms_[panel].offset[column], rows.data());
   }
 
   Index outputs_ = 0;
   Index inputs_ = 0;
-  AlignedBuffer<Scalar> words_;
+  std::shared_ptr<Scalar> words_;
   std::vector<ColumnTerms> terms_;
 };
 

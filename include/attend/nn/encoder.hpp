@@ -30,7 +30,7 @@ class Encoder {
     for (EncoderLayerParameters& stored : parameters.layers) {
       const bool last = &stored == &parameters.layers.back();
       EncoderLayerParameters layer = std::move(stored);  // dropped once packed, which frees the file's pages
-      layer.fold(config.heads);
+      layer.fold(config.heads, backend_.executor());
       Layer& packed = layers_.emplace_back(Layer{.out = pack(layer.out),
                                                  .up = pack(layer.up),
                                                  .down = pack(layer.down),

@@ -7,6 +7,7 @@
 #include <utility>
 #include <vector>
 
+#include "attend/core/executor.hpp"
 #include "attend/core/parameter.hpp"
 #include "attend/io/checkpoint.hpp"
 #include "attend/nn/encoder_config.hpp"
@@ -32,18 +33,19 @@ struct EncoderLayerParameters {
 
   /// The same layer, with a softmax scale of 1 and no key or value bias. The scale moves into Q. The key bias
   /// adds the same to all of a query's scores. The weights sum to 1, so the value bias passes through `out`.
-  void fold(Index heads) {
+  void fold(Index heads, Executor& executor) {
     const float scale = std::sqrt(static_cast<float>(heads) / static_cast<float>(query.weight.rows));
     query = {query.weight.scaled(scale), query.bias.scaled(scale)};
     key.bias = {};
 
     const Tensor<float, 2> value_bias = std::exchange(value.bias, {}).tensor();
     Tensor<float, 2> out_bias = out.bias.tensor();
-    Tensor<float, 2> row(value_bias.shape());
-    for (Index i = 0; i < out_bias.size(); ++i) {
-      out.weight.read(i, 1, row.data());
-      out_bias(0, i) += row.matrix().row(0).dot(value_bias.matrix().row(0));
-    }
+    parallel_ranges(executor, out_bias.size(), value_bias.size(), [&](Index i, Index end) {
+      for (Tensor<float, 2> row(value_bias.shape()); i < end; ++i) {
+        out.weight.read(i, 1, row.data());
+        out_bias(0, i) += row.matrix().row(0).dot(value_bias.matrix().row(0));
+      }
+    });
     out.bias = Parameter<>::of(std::move(out_bias));
   }
 };
