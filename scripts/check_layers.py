@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
-LAYERS = ["core", "simd", "cpu", "ops", "io", "text", "nn", "tasks"]
+LAYERS = ["core", "simd", "cpu", "ops", "io", "text", "nn", "train", "tasks"]
 
 # What a line must not do, how to spot it, and the places that may.
 RULES = [

@@ -2,7 +2,7 @@ attend_require(GTest)
 include(GoogleTest)
 
 # One program for each folder of include/attend. Its files compile as one unit, so the headers are parsed once.
-foreach(folder core simd cpu ops io text nn tasks)
+foreach(folder core simd cpu ops io text nn train tasks)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(test_${folder} ${sources})

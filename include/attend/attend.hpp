@@ -9,3 +9,4 @@
 #include "attend/simd.hpp"
 #include "attend/tasks.hpp"
 #include "attend/text.hpp"
+#include "attend/train.hpp"

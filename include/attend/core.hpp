@@ -5,6 +5,7 @@
 #include "attend/core/attention_options.hpp"
 #include "attend/core/attention_problem.hpp"
 #include "attend/core/cpu_count.hpp"
+#include "attend/core/dropout.hpp"
 #include "attend/core/eigen.hpp"
 #include "attend/core/epilogue.hpp"
 #include "attend/core/error.hpp"
@@ -16,4 +17,5 @@
 #include "attend/core/tensor.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"
+#include "attend/core/variable.hpp"
 #include "attend/core/view.hpp"

@@ -81,7 +81,8 @@ TYPED_TEST(Gemm, AppliesItsEpilogueInOrder) {
           std::max<typename TypeParam::Scalar>(expected(r, c) + bias(0, c), 0) * gate(r, c) + residual(r, c);
     }
   }
-  const auto y = this->multiply(x, w, bias, {Activation::relu, &gate_view, &residual_view});
+  const auto y = this->multiply(
+      x, w, bias, {.activation = Activation::relu, .gate = &gate_view, .residual = &residual_view});
   EXPECT_TRUE(all_within(y.view(), expected.view(), 1e-5));
 }
 
@@ -101,8 +102,8 @@ TEST(GemmPrecision, FloatIsNeverSilentlyBfloat16) {
   InlineExecutor here;
   const Tensor<float, 2> x({1, 1}, {1.00390625F}), one({1, 1}, {1});
   Tensor<float, 2> y(1, 1);
-  cpu::gemm(x.view(), cpu::PackedWeights<simd::Fastest<simd::DotFor<float>>>(Parameter<>::of(one), {}, here), y.view(),
-            {}, here);
+  cpu::gemm(x.view(), cpu::PackedWeights<simd::Fastest<simd::DotFor<float>>>(Parameter<>::of(one), {}, here),
+            y.view(), {}, here);
   EXPECT_EQ(y(0, 0), 1.00390625F);
 }
 

@@ -11,7 +11,8 @@ namespace attend::testing {
 /// it could download. Tests skip without it.
 inline std::optional<std::filesystem::path> real_model(const std::string& id) {
   const char* root = std::getenv("ATTEND_MODELS");
-  if (root == nullptr || !std::filesystem::is_directory(std::filesystem::path(root) / id)) return std::nullopt;
+  if (root == nullptr || !std::filesystem::is_directory(std::filesystem::path(root) / id))
+    return std::nullopt;
   return std::filesystem::path(root) / id;
 }
 

@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "attend/core/attention_options.hpp"
+#include "attend/core/dropout.hpp"
 
 namespace attend {
 
@@ -23,6 +24,12 @@ struct SequenceBounds {
   Index end(Index query) const { return std::clamp<Index>(offset + query + ahead + 1, 0, keys); }
 };
 
+/// What the backward pass needs of one row's softmax: a weight is exp(score - maximum) * inverse_total.
+template <class T>
+struct SoftmaxSummary {
+  T maximum, inverse_total;
+};
+
 /// One attention call as a back end receives it: checked, with the axes [batch, heads, length, size]
 /// whatever `options.layout` says, and with a contiguous last axis.
 template <class T>
@@ -30,6 +37,10 @@ struct AttentionProblem {
   TensorView<const T, 4> q, k, v;
   TensorView<T, 4> out;
   const AttentionOptions& options;
+
+  // For training only.
+  Dropout dropout{};                             ///< of the weights, with keys as [batch, length]
+  SoftmaxSummary<Wide<T>>* summaries = nullptr;  ///< [batch, length, heads]
 
   /// Positions and windows are at most this large, so their sums cannot overflow.
   static constexpr Index farthest = Index{1} << 48;

@@ -7,11 +7,12 @@ namespace attend {
 /// `gelu` is the exact form, with erf.
 enum class Activation : std::uint8_t { none, gelu, gelu_tanh, relu, silu, tanh };
 
-/// What a linear layer does to its result before storing it: activation(x W' + b) * gate + residual.
+/// What a linear layer does to its result before storing it: dropout(activation(x W' + b) * gate) + residual.
 template <class Matrix>
 struct Epilogue {
   Activation activation = Activation::none;
   const Matrix* gate = nullptr;
+  double dropout = 0;  ///< only a back end that trains applies it
   const Matrix* residual = nullptr;
 };
 

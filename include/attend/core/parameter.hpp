@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/tensor.hpp"
+#include "attend/core/variable.hpp"
 
 namespace attend {
 
@@ -19,7 +19,20 @@ struct Parameter {
   Index columns = 0;
   std::function<void(Index first, Index count, T* out)> read{};  // writes [count, columns]
 
+  /// In training, the variables that it is a stack of. A slice or a multiple has none, and is not trained.
+  std::vector<std::shared_ptr<Variable<T>>> variables{};
+
   explicit operator bool() const { return rows > 0; }
+  bool trainable() const {
+    return std::any_of(variables.begin(), variables.end(), [](const auto& v) { return v->trainable(); });
+  }
+
+  /// Rises whenever one of its variables changes.
+  std::uint64_t version() const {
+    std::uint64_t sum = 0;
+    for (const auto& variable : variables) sum += variable->version();
+    return sum;
+  }
 
   Tensor<T, 2> tensor() const {
     auto values = Tensor<T, 2>::uninitialized({rows, columns});
@@ -44,6 +57,16 @@ struct Parameter {
     return result;
   }
 
+  /// Reads the variable's current values.
+  static Parameter of(const std::shared_ptr<Variable<T>>& variable) {
+    Parameter result = of(variable->values());
+    result.read = [variable, read = result.read](Index first, Index count, T* out) {
+      read(first, count, out);
+    };
+    result.variables = {variable};
+    return result;
+  }
+
   Parameter slice_rows(Index begin, Index size) const {
     return {size, columns,
             [read = read, begin](Index first, Index count, T* out) { read(begin + first, count, out); }};
@@ -59,7 +82,16 @@ struct Parameter {
   /// The parts one below the other. They have the same number of columns.
   static Parameter stack(std::vector<Parameter> parts) {
     Parameter result{0, parts.front().columns};
-    for (const Parameter& part : parts) result.rows += part.rows;
+    for (const Parameter& part : parts) {
+      result.rows += part.rows;
+      result.variables.insert(result.variables.end(), part.variables.begin(), part.variables.end());
+    }
+    if (!result.variables.empty() && std::any_of(parts.begin(), parts.end(), [](const Parameter& part) {
+          return part.variables.empty();
+        })) {
+      throw ArgumentError(
+          "Parameter: cannot stack variables with fixed values; add those as frozen variables");
+    }
     result.read = [parts = std::move(parts)](Index first, Index count, T* out) {
       for (const Parameter& part : parts) {
         const Index taken = std::clamp<Index>(part.rows - first, 0, count);

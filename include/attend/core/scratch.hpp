@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <atomic>
 #include <bit>
 #include <cstddef>
 #include <utility>
@@ -34,15 +35,17 @@ class SpareBuffers {
 
   /// Keeps `buffer`, and frees the oldest spares beyond the limits.
   void give(Buffer buffer) noexcept {
-    if (buffer.size() == 0 || buffer.size() > most_bytes) return;
-    while (spares_.size() == most_buffers || bytes_ + buffer.size() > most_bytes) remove(spares_.begin());
+    if (buffer.size() == 0 || buffer.size() > most_bytes()) return;
+    while (spares_.size() == most_buffers || bytes_ + buffer.size() > most_bytes()) remove(spares_.begin());
     bytes_ += buffer.size();
     spares_.push_back(std::move(buffer));
   }
 
+  static inline std::atomic<int> keepers{0};  // see KeepScratch
+
  private:
-  static constexpr Index most_bytes = Index{96} << 20;
-  static constexpr std::size_t most_buffers = 48;
+  static constexpr std::size_t most_buffers = 256;
+  static Index most_bytes() { return Index{keepers.load(std::memory_order_relaxed) > 0 ? 2048 : 96} << 20; }
 
   SpareBuffers() { spares_.reserve(most_buffers); }
 
@@ -59,6 +62,14 @@ class SpareBuffers {
 };
 
 }  // namespace detail
+
+/// While one of these exists, a thread keeps 2 GB of scratch for reuse and not 96 MB.
+struct KeepScratch {
+  KeepScratch() { ++detail::SpareBuffers::keepers; }
+  KeepScratch(const KeepScratch&) = delete;
+  KeepScratch& operator=(const KeepScratch&) = delete;
+  ~KeepScratch() { --detail::SpareBuffers::keepers; }
+};
 
 /// Uninitialized, aligned working memory for the length of one call.
 template <class T>

@@ -11,9 +11,9 @@
 namespace attend::inline ATTEND_ISA::cpu {
 
 /// Heads with many rows, each cut into runs of about equal length.
-template <class Dot, class T>
+template <class Dot, bool Training, class T>
 void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& executor) {
-  using Blocks = BlockAttention<Dot, T>;
+  using Blocks = BlockAttention<Dot, T, Dot, Training>;
   constexpr Index lanes = simd::Vec<Wide<T>>::size;
   if (heads.empty()) return;
 
@@ -40,7 +40,7 @@ void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& exec
     const auto [head, first, count] = runs[i];
     // Winograd's product pays for its packing only in long heads.
     if (head->size() >= 192 && head->bounds.keys >= 192)
-      return BlockAttention<Dot, T, simd::Fastest<Dot>>(*head, first, count).attend();
+      return BlockAttention<Dot, T, simd::Fastest<Dot>, Training>(*head, first, count).attend();
     Blocks(*head, first, count).attend();
   });
 }
@@ -80,7 +80,8 @@ std::vector<AttentionRows<T>> attend_in_streams(const std::vector<AttentionRows<
 
 /// Fused attention, which never stores the score matrix. Each KV head of each sequence goes to one of two
 /// loops by its own number of rows, so a result depends on neither its batch nor the threads.
-template <class Dot, class T>
+/// With `Training` it also applies the problem's dropout and writes its summaries.
+template <class Dot, bool Training = false, class T>
 void attention(const AttentionProblem<T>& problem, Executor& executor) {
   problem.options.weights.visit([](auto weights) {  // hidden blocks are never visited
     using Weight = typename decltype(weights)::Scalar;
@@ -92,12 +93,13 @@ void attention(const AttentionProblem<T>& problem, Executor& executor) {
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {
     for (Index kv_head = 0; kv_head < problem.k.shape(1); ++kv_head) {
       const AttentionRows<T> head(problem, sequence, kv_head);
-      const bool streams = head.size() <= StreamAttention<T>::most_rows && !problem.options.weights;
+      const bool streams =
+          !Training && head.size() <= StreamAttention<T>::most_rows && !problem.options.weights;
       if (head.size() > 0) (streams ? few : many).push_back(head);
     }
   }
   for (const AttentionRows<T>& head : attend_in_streams(few, executor)) many.push_back(head);
-  attend_in_blocks<Dot>(many, executor);
+  attend_in_blocks<Dot, Training>(many, executor);
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu

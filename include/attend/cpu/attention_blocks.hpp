@@ -7,13 +7,14 @@
 #include <utility>
 
 #include "attend/cpu/attention_scores.hpp"
+#include "attend/cpu/elementwise.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
 /// Attends from a run of rows. Like the scores, the sums of weighted values are held transposed, as [channel,
 /// row]. Their product is always the plain one: Winograd's would let a large value with no weight spoil the
 /// others.
-template <class Dot, class T, class ScoreDot = Dot>
+template <class Dot, class T, class ScoreDot = Dot, bool Training = false>
 class BlockAttention {
   using Scalar = typename Dot::Scalar;
   using V = simd::Vec<Scalar>;
@@ -37,6 +38,7 @@ class BlockAttention {
   void attend() {
     // A weight of zero times a NaN in a hidden value is NaN. That is rare, so it is mended afterwards.
     if (!attend_all(false) && problem().has_masks()) attend_all(true);
+    if constexpr (Training) write_summaries();
     if (problem().options.weights)
       each_block([&](const Panel& panel, Keys keys) { write_weights(panel, keys); });
   }
@@ -65,7 +67,11 @@ class BlockAttention {
       states_[panel.index].total.fill(0);
     }
     each_block([&](const Panel& panel, Keys keys) {
-      update_softmax(panel, keys, skip_zero_weights);
+      const bool drops = Training && problem().dropout;
+      update_softmax(panel, keys, skip_zero_weights || drops);
+      if constexpr (Training) {
+        if (drops) drop_weights(panel, keys, skip_zero_weights);
+      }
       if (skip_zero_weights) return add_visible_values(panel, keys);
       with_constant<Scores::tile_vectors>(panel.lanes() / V::size,
                                           [&](auto vectors) { add_values<vectors>(panel, keys); });
@@ -76,22 +82,15 @@ class BlockAttention {
   }
 
   [[gnu::noinline]] void pack_values(Index first, Index count) {
-    const Index size = size_, channels = channels_, stride = problem().v.stride(2);
+    const Index size = size_, stride = problem().v.stride(2);
     const T* from = rows_.v(first);
     if constexpr (reads_in_place<Dot, T>) {
       values_ = {from, stride};
       if (size % tile_rows == 0 && spreads_over_cache<T>(stride)) return;
     }
-    Scalar* to = packed_values();
-    values_ = {to, channels};
-    for (Index j = 0; j < count; j += Dot::depth, to += channels) {
-      for (Index c = 0; c < round_up(size, tile_rows); c += V::size) {
-        std::array<V, Dot::depth> values;
-        for (Index i = 0; i < Dot::depth; ++i)
-          values[i] = V::load(from + std::min(j + i, count - 1) * stride + c, size - c);
-        Dot::pack_across(values).store(to + c);
-      }
-    }
+    values_ = {packed_values(), channels_};
+    pack_across_rows<Dot>(
+        count, [=](Index j) { return from + j * stride; }, size, packed_values(), channels_);
   }
 
   /// Turns the scores into weights relative to each row's new maximum, in place and as words unless
@@ -127,6 +126,29 @@ class BlockAttention {
       shrink.store(&shrink_[c]);
       maximum.store(&state.maximum[c]);
       multiply_add(V::load(&state.total[c]), shrink, total).store(&state.total[c]);
+    }
+  }
+
+  /// Applies the dropout, and leaves the weights as `update_softmax` would.
+  void drop_weights(const Panel& panel, Keys keys, bool unpacked) {
+    const DropoutFactors<Scalar> dropout(problem().dropout);
+    std::array<std::uint32_t, width> row_keys{};
+    for (Index r = 0; r < panel.count; ++r) row_keys[r] = rows_.dropout_key(panel.first + r);
+    scores_.transform(panel, keys, [&](V weight, Index j, Index c) {
+      return weight * dropout.across(&row_keys[c], keys.first + j);
+    });
+    if (Dot::depth == 1 || unpacked) return;
+    Scalar* weights = scores_.scores();
+    pack_across_rows<Dot>(
+        round_up(keys.count, Dot::depth), [=](Index j) { return weights + j * width; }, panel.lanes(),
+        weights, width);
+  }
+
+  void write_summaries() const {
+    for (const Panel& panel : scores_.panels()) {
+      const State& state = states_[panel.index];
+      for (Index r = 0; r < panel.count; ++r)
+        *rows_.summary(panel.first + r) = {state.maximum[r], state.total[r] == 0 ? 0 : 1 / state.total[r]};
     }
   }
 

@@ -40,10 +40,27 @@ class AttentionRows {
   Index begin(Index row) const { return bounds.begin(query(row)); }
   Index end(Index row) const { return bounds.end(query(row)); }
 
-  const T* q(Index row) const { return at(problem.q, head(row), bounds.first_query + query(row)); }
-  T* out(Index row) const { return at(problem.out, head(row), bounds.first_query + query(row)); }
-  const T* k(Index key) const { return at(problem.k, kv_head_, bounds.first_key + key); }
-  const T* v(Index key) const { return at(problem.v, kv_head_, bounds.first_key + key); }
+  /// A row of any tensor that is shaped like Q, or like K.
+  template <class U>
+  U* query_row(const TensorView<U, 4>& x, Index row) const {
+    return at(x, head(row), bounds.first_query + query(row));
+  }
+  template <class U>
+  U* key_row(const TensorView<U, 4>& x, Index key) const {
+    return at(x, kv_head_, bounds.first_key + key);
+  }
+
+  const T* q(Index row) const { return query_row(problem.q, row); }
+  T* out(Index row) const { return query_row(problem.out, row); }
+  const T* k(Index key) const { return key_row(problem.k, key); }
+  const T* v(Index key) const { return key_row(problem.v, key); }
+
+  SoftmaxSummary<Scalar>* summary(Index row) const {
+    return problem.summaries + token(row) * problem.q.shape(1) + head(row);
+  }
+  std::uint32_t dropout_key(Index row) const {
+    return scramble(problem.dropout.keys[token(row)] + static_cast<std::uint32_t>(head(row)));
+  }
 
   /// Whether the mask tensors say the same to every row, as key padding does.
   bool rows_share_mask() const {
@@ -94,6 +111,8 @@ class AttentionRows {
   }
 
  private:
+  Index token(Index row) const { return bounds.batch * problem.q.shape(2) + bounds.first_query + query(row); }
+
   template <class U>
   U* at(const TensorView<U, 4>& x, Index head, Index row) const {
     return x.data() + bounds.batch * x.strides()[0] + head * x.strides()[1] + row * x.strides()[2];

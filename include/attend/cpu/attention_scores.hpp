@@ -91,12 +91,33 @@ class ScoreBlocks {
         if (keys.count <= 0 || !read_masks(panel, keys)) continue;
         const bool fresh = !std::exchange(packed, true);
         if (fresh) pack_keys(first, count), start(first, count);
-        with_constant<tile_vectors>(panel.lanes() / V::size,
-                                    [&](auto vectors) { multiply<vectors>(panel, keys, fresh); });
+        multiply(panel, keys, fresh);
         apply_masks(panel, keys);
         use(panel, keys);
       }
     }
+  }
+
+  /// Starts a block. The last key is repeated up to a whole tile.
+  [[gnu::noinline]] void pack_keys(Index first, Index count) {
+    const T* from = rows_.k(first);
+    const Index stride = rows_.problem.k.stride(2);
+    if constexpr (reads_in_place<Dot, T>) {
+      keys_ = {from, stride};
+      if (count % tile_rows == 0 && spreads_over_cache<T>(stride)) return;
+    }
+    keys_ = {packed_keys(), stride_};
+    for (Index j = 0, padded = round_up(count, tile_rows); j < padded; j += V::size) {
+      const auto key = [=](Index r) { return from + std::min(j + r, count - 1) * stride; };
+      pack_rows<Dot>(std::min(V::size, padded - j), key, size_, packed_keys() + j * stride_, words_, stride_,
+                     &key_scales_[j], &key_offsets_[j]);
+    }
+  }
+
+  /// Sets `scores` to the unmasked products of a panel with keys of the current block.
+  void multiply(const Panel& panel, Keys keys, bool prefetch = false) {
+    with_constant<tile_vectors>(panel.lanes() / V::size,
+                                [&](auto vectors) { multiply_tiles<vectors>(panel, keys, prefetch); });
   }
 
   /// Replaces each vector of scores by `f(scores, key, lane)`.
@@ -135,25 +156,9 @@ class ScoreBlocks {
     }
   }
 
-  /// The last key is repeated up to a whole tile.
-  [[gnu::noinline]] void pack_keys(Index first, Index count) {
-    const T* from = rows_.k(first);
-    const Index stride = rows_.problem.k.stride(2);
-    if constexpr (reads_in_place<Dot, T>) {
-      keys_ = {from, stride};
-      if (count % tile_rows == 0 && spreads_over_cache<T>(stride)) return;
-    }
-    keys_ = {packed_keys(), stride_};
-    for (Index j = 0, padded = round_up(count, tile_rows); j < padded; j += V::size) {
-      const auto key = [=](Index r) { return from + std::min(j + r, count - 1) * stride; };
-      pack_rows<Dot>(std::min(V::size, padded - j), key, size_, packed_keys() + j * stride_, words_, stride_,
-                     &key_scales_[j], &key_offsets_[j]);
-    }
-  }
-
   /// The first product of a block also sends for its values and for the next block's keys.
   template <int Vectors>
-  [[gnu::noinline]] void multiply(const Panel& panel, Keys keys, bool prefetch) {
+  [[gnu::noinline]] void multiply_tiles(const Panel& panel, Keys keys, bool prefetch) {
     const Scalar* panel_words = queries(panel);
     const Scalar* scales = panel_words + words_ * width;
     const Scalar* offsets = scales + width;

@@ -71,7 +71,7 @@ class Cpu {
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
     return Linear(weight, bias, executor(), arena_.get());
   }
-  Table pack_table(const Parameter<Scalar>& table) const { return table; }
+  Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
                  bool centered) const {
     return {gain.tensor(), bias.tensor(), static_cast<Scalar>(epsilon), centered};
@@ -106,7 +106,9 @@ class Cpu {
     const auto gate = epilogue.gate ? epilogue.gate->view() : ConstView();
     const auto residual = epilogue.residual ? epilogue.residual->view() : ConstView();
     cpu::gemm(x.view(), weights, y.view(),
-              {epilogue.activation, epilogue.gate ? &gate : nullptr, epilogue.residual ? &residual : nullptr},
+              {.activation = epilogue.activation,
+               .gate = epilogue.gate ? &gate : nullptr,
+               .residual = epilogue.residual ? &residual : nullptr},
               executor());
     return y;
   }
@@ -131,7 +133,10 @@ class Cpu {
     return y;
   }
 
-  Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options) const {
+  Matrix dropout(Matrix x, double /*rate*/) const { return x; }
+
+  Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
+                   double /*dropout*/ = 0) const {
     const Index size = qkv.view().shape(1) / (3 * heads);
     Matrix out(qkv.view().shape(0), heads * size);
     attend_to({qkv.heads(0, heads, size), qkv.heads(heads, heads, size), qkv.heads(2 * heads, heads, size),
@@ -147,7 +152,8 @@ class Cpu {
 
   void copy(Heads from, Heads to) const { attend::copy(from, to); }
 
-  Matrix grouped_attention(Heads q, Heads k, Heads v, const AttentionOptions& options) const {
+  Matrix grouped_attention(Heads q, Heads k, Heads v, const AttentionOptions& options,
+                           double /*dropout*/ = 0) const {
     const auto [batch, heads, length, size] = q.shape();
     Matrix out(batch * length, heads * size);
     attend_to({q, k, v, out.heads(0, heads, size, batch, length), options});

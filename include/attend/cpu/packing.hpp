@@ -133,6 +133,22 @@ void pack_columns(Index count, const Row& row, Index size, Scalar* panel, Index 
   }
 }
 
+/// Packs an operand that is summed over its `count` rows: row w of `words` holds the rows from w * depth, and
+/// zeros up to a whole vector. The last row is repeated to fill a word.
+template <class Dot, class Row, class Scalar>
+void pack_across_rows(Index count, Row row, Index size, Scalar* words, Index stride) {
+  using V = simd::Vec<Scalar>;
+  for (Index r = 0; r < count; r += Dot::depth, words += stride) {
+    std::array<decltype(row(0)), Dot::depth> from;
+    for (Index i = 0; i < Dot::depth; ++i) from[i] = row(std::min(r + i, count - 1));
+    for (Index c = 0; c < size; c += V::size) {
+      std::array<V, Dot::depth> values;
+      for (Index i = 0; i < Dot::depth; ++i) values[i] = V::load(from[i] + c, size - c);
+      Dot::pack_across(values).store(words + c);
+    }
+  }
+}
+
 /// The input of a linear layer, packed row by row. A row's words depend on no other row.
 template <class Dot>
 class PackedRows {
@@ -178,13 +194,21 @@ class PackedWeights {
 
   PackedWeights() = default;
 
-  /// `weight` is [outputs, inputs]. `bias` is one row; outputs past its end have none.
+  /// `weight` is [outputs, inputs]. `bias` holds a value for each of the leading outputs, and may be absent.
   PackedWeights(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
-                Arena* arena = nullptr)
-      : outputs_(weight.rows),
-        inputs_(weight.columns),
-        words_(arena ? arena->allocate<Scalar>(size()) : Arena().allocate<Scalar>(size())),
-        terms_(panels()) {
+                Arena* arena = nullptr) {
+    pack(weight, bias, executor, arena);
+  }
+
+  /// Takes new values. If the shape is the same, it writes over its memory, which copies of it share.
+  void pack(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
+            Arena* arena = nullptr) {
+    if (weight.rows != outputs_ || weight.columns != inputs_) {
+      outputs_ = weight.rows;
+      inputs_ = weight.columns;
+      words_ = arena ? arena->allocate<Scalar>(size()) : Arena().allocate<Scalar>(size());
+    }
+    terms_.assign(panels(), {});
     const Tensor<Scalar, 2> biases = bias.tensor();
     for (Index i = 0; i < biases.size(); ++i) terms_[i / width].bias[i % width] = biases.data()[i];
     parallel_ranges(executor, panels(), width * inputs_, [&](Index begin, Index end) {

@@ -13,14 +13,15 @@ namespace attend {
 /// What a model is written against: a few coarse operations that are already fused. A `Matrix` is
 /// activations, [tokens, width], `Heads` is a view of some as [batch, heads, length, size], and `Linear`,
 /// `Table` and `Norm` are weights in the form that the back end wants them. The models check shapes, so a
-/// back end need not.
+/// back end need not. Only a back end that trains applies dropout.
 template <class B>
 concept Backend = requires(const B& backend, const Parameter<typename B::Scalar>& parameter,
                            const typename B::Matrix& x, const typename B::Linear& linear,
-                           const typename B::Heads& heads, const AttentionOptions& options) {
+                           const typename B::Heads& heads, const AttentionOptions& options, double dropout) {
   { backend.executor() } -> std::same_as<Executor&>;
   { backend.pack_linear(parameter, parameter) } -> std::same_as<typename B::Linear>;
-  { backend.pack_table(parameter) } -> std::same_as<typename B::Table>;
+  // With the id of a padding row, which is never trained.
+  { backend.pack_table(parameter, TokenId()) } -> std::same_as<typename B::Table>;
   { backend.pack_norm(parameter, parameter, 1e-5, true) } -> std::same_as<typename B::Norm>;
 
   { backend.upload(TensorView<const typename B::Scalar, 2>()) } -> std::same_as<typename B::Matrix>;
@@ -31,22 +32,29 @@ concept Backend = requires(const B& backend, const Parameter<typename B::Scalar>
   backend.select_rows(x, std::span<const Index>());
   backend.norm(x, backend.pack_norm(parameter, parameter, 1e-5, true));
   backend.linear(x, linear, Epilogue<typename B::Matrix>());
+  backend.dropout(backend.linear(x, linear), dropout);
+
+  // Self-attention on [Q | K | V], with this many heads.
+  backend.attention(x, Index(), options, dropout);
+  // Q over K and V, which may have fewer heads and more tokens.
+  backend.grouped_attention(heads, heads, heads, options, dropout);
+  // In place, by tables of cos and sin [length, pairs], with interleaved pairs or not.
+  backend.rope(heads, TensorView<const float, 2>(), TensorView<const float, 2>(), true);
+};
+
+/// A back end whose weights never change, so that a model may fold them, and keep a cache.
+template <class B>
+concept InferenceBackend = Backend<B> &&
+    requires(const B& backend, const typename B::Matrix& x, const typename B::Linear& linear,
+             const typename B::Heads& heads) {
   // Straight from, and into, the caller's contiguous rows.
   backend.linear_from(TensorView<const typename B::Scalar, 2>(), linear);
   backend.linear_into(TensorView<typename B::Scalar, 2>(), x, linear);
   // Each head's columns through that head's own weights.
   backend.linear_per_head(x, std::span<const typename B::Linear>());
-
-  // Self-attention on [Q | K | V], with this many heads.
-  backend.attention(x, Index(), options);
   // Queries [rows, heads * width] over one head whose keys and values are both x.
-  backend.shared_key_attention(x, x, options);
-
-  // In place, by tables of cos and sin [length, pairs], with interleaved pairs or not.
-  backend.rope(heads, TensorView<const float, 2>(), TensorView<const float, 2>(), true);
+  backend.shared_key_attention(x, x, AttentionOptions());
   backend.copy(heads, heads);
-  // Q over K and V, which may have fewer heads and more tokens.
-  backend.grouped_attention(heads, heads, heads, options);
 };
 
 }  // namespace attend

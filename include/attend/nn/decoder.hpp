@@ -14,7 +14,7 @@
 namespace attend::inline ATTEND_ISA {
 
 /// Llama. Immutable once built, so safe to call from many threads, each with its own cache.
-template <Backend B = Cpu<>>
+template <InferenceBackend B = Cpu<>>
 class Decoder {
  public:
   using Matrix = typename B::Matrix;

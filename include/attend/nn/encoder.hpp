@@ -11,10 +11,10 @@
 
 namespace attend::inline ATTEND_ISA {
 
-/// The rows that an encoder returns. With `first_token`, its last layer computes no others.
+/// The rows that an encoder returns. With `first_token`, its last layer skips the work for the others.
 enum class EncoderOutput : std::uint8_t { all_tokens, first_token };
 
-/// DistilBERT and BERT. Immutable once built, so safe to call from many threads.
+/// DistilBERT and BERT. For inference it is immutable once built, and so safe to call from many threads.
 template <Backend B = Cpu<>>
 class Encoder {
  public:
@@ -22,25 +22,25 @@ class Encoder {
 
   Encoder(const EncoderConfig& config, EncoderParameters parameters, EncoderOutput output, B backend = B())
       : config_(config),
+        output_(output),
         backend_(std::move(backend)),
-        words_(backend_.pack_table(parameters.words)),
+        words_(backend_.pack_table(parameters.words, config.padding)),
         positions_(backend_.pack_table(parameters.positions)),
         token_types_(backend_.pack_table(parameters.token_types)),
         embedding_norm_(pack_norm(parameters.embedding_norm)) {
     for (EncoderLayerParameters& stored : parameters.layers) {
       const bool last = &stored == &parameters.layers.back();
       EncoderLayerParameters layer = std::move(stored);  // dropped once packed, which frees the file's pages
-      layer.fold(config.heads, backend_.executor());
+      if constexpr (folds) layer.fold(config.heads, backend_.executor());
       Layer& packed = layers_.emplace_back(Layer{.out = pack(layer.out),
                                                  .up = pack(layer.up),
                                                  .down = pack(layer.down),
                                                  .attention_norm = pack_norm(layer.attention_norm),
                                                  .ffn_norm = pack_norm(layer.ffn_norm)});
-      if (output == EncoderOutput::first_token && last) {
+      if (folds && last && output == EncoderOutput::first_token) {
         packed.first_token.emplace(backend_, layer, config.heads);
-      } else {  // only the leading outputs, Q's, have a bias
-        packed.qkv = pack({Parameter<>::stack({layer.query.weight, layer.key.weight, layer.value.weight}),
-                           layer.query.bias});
+      } else {
+        packed.qkv = pack(layer.qkv());
       }
     }
   }
@@ -51,16 +51,21 @@ class Encoder {
   /// Hidden states: [tokens, width], or [sequences, width] for `first_token`.
   Matrix forward(const TokenBatch& batch) const {
     const B& b = backend_;
-    Matrix x = b.norm(embed(batch), embedding_norm_);
+    const EncoderDropout& dropout = config_.dropout;
+    Matrix x = b.dropout(b.norm(embed(batch), embedding_norm_), dropout.hidden);
     for (const Layer& w : layers_) {
-      x = b.norm(attend_with_residual(x, w, batch), w.attention_norm);
+      const Matrix context = attend_to_itself(x, w, batch);
+      x = b.norm(b.linear(context, w.out, {.dropout = dropout.attention_output, .residual = &x}),
+                 w.attention_norm);
       const Matrix hidden = b.linear(x, w.up, {.activation = config_.activation});
-      x = b.norm(b.linear(hidden, w.down, {.residual = &x}), w.ffn_norm);
+      x = b.norm(b.linear(hidden, w.down, {.dropout = dropout.hidden, .residual = &x}), w.ffn_norm);
     }
     return x;
   }
 
  private:
+  static constexpr bool folds = InferenceBackend<B>;
+
   struct Layer {
     typename B::Linear qkv{}, out, up, down;
     typename B::Norm attention_norm, ffn_norm;
@@ -87,18 +92,26 @@ class Encoder {
     return backend_.embed(positions, positions_, &x);
   }
 
-  Matrix attend_with_residual(const Matrix& x, const Layer& w, const TokenBatch& batch) const {
+  /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
+  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch) const {
     const B& b = backend_;
-    if (w.first_token) {
-      const Matrix first = b.select_rows(x, batch.first_tokens());
-      return b.linear(w.first_token->forward(b, first, x, batch), w.out, {.residual = &first});
-    }
-    const Matrix context =
-        b.attention(b.linear(x, w.qkv, {}), config_.heads, {.query_starts = batch.offsets, .scale = 1});
-    return b.linear(context, w.out, {.residual = &x});
+    const auto all_tokens = [&] {
+      const AttentionOptions options{.query_starts = batch.offsets,
+                                     .scale = folds ? std::optional(1.0) : std::nullopt};
+      return b.attention(b.linear(x, w.qkv, {}), config_.heads, options, config_.dropout.attention);
+    };
+    if (output_ == EncoderOutput::all_tokens || &w != &layers_.back()) return all_tokens();
+    Matrix first = b.select_rows(x, batch.first_tokens());
+    Matrix context = [&] {
+      if constexpr (folds) return w.first_token->forward(b, first, x, batch);
+      return b.select_rows(all_tokens(), batch.first_tokens());
+    }();
+    x = std::move(first);
+    return context;
   }
 
   EncoderConfig config_;
+  EncoderOutput output_;
   B backend_;
   typename B::Table words_, positions_, token_types_;
   typename B::Norm embedding_norm_;

@@ -14,12 +14,12 @@ namespace attend {
 struct EncoderFamily {
   std::string_view model_type;  ///< also the prefix of its tensors
   struct {
-    const char *width, *layers, *heads, *ffn_width, *activation;
+    const char *width, *layers, *heads, *ffn_width, *activation, *dropout, *attention_dropout, *head_dropout;
   } keys;
   struct {
     const char *layer, *query, *key, *value, *out, *attention_norm, *up, *down, *ffn_norm;
   } names;
-  bool token_types;
+  bool distilled;  ///< no token types, a fixed epsilon, and dropouts of its own
   /// The standard head is classifier(activation(pooler(first token))).
   struct {
     const char* pooler;
@@ -30,17 +30,19 @@ struct EncoderFamily {
 
 inline constexpr std::array<EncoderFamily, 2> encoder_families{{
     {"distilbert",
-     {"dim", "n_layers", "n_heads", "hidden_dim", "activation"},
+     {"dim", "n_layers", "n_heads", "hidden_dim", "activation", "dropout", "attention_dropout",
+      "seq_classif_dropout"},
      {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
       "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"},
-     false,
+     true,
      {"pre_classifier", false, Activation::relu}},
     {"bert",
-     {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act"},
+     {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act",
+      "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"},
      {"encoder.layer.", "attention.self.query", "attention.self.key", "attention.self.value",
       "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
       "output.LayerNorm"},
-     true,
+     false,
      {"pooler.dense", true, Activation::tanh}},
 }};
 
@@ -55,6 +57,14 @@ inline Activation read_activation(const Config& config, const std::string& key, 
                   "\" is not supported; gelu, gelu_new, gelu_fast, gelu_pytorch_tanh, relu and silu are");
 }
 
+/// The rates that training uses.
+struct EncoderDropout {
+  double hidden = 0;            ///< after the embeddings and after each FFN
+  double attention = 0;         ///< on the attention weights
+  double attention_output = 0;  ///< after the attention's output layer
+  double head = 0;              ///< after the standard head's pooler
+};
+
 struct EncoderConfig {
   const EncoderFamily* family = nullptr;
   Index vocabulary = 0;
@@ -66,6 +76,8 @@ struct EncoderConfig {
   Index ffn_width = 0;
   Activation activation = Activation::gelu;
   double epsilon = 1e-12;
+  TokenId padding = 0;
+  EncoderDropout dropout;
 
   explicit EncoderConfig(const Config& config) : family(&family_of(config)) {
     vocabulary = config.size("vocab_size");
@@ -75,7 +87,12 @@ struct EncoderConfig {
     heads = config.size(family->keys.heads);
     ffn_width = config.size(family->keys.ffn_width);
     activation = read_activation(config, family->keys.activation, "gelu");
-    if (family->token_types) {
+    padding = config.get("pad_token_id", padding);
+    dropout.hidden = config.get(family->keys.dropout, 0.1);
+    dropout.attention = config.get(family->keys.attention_dropout, 0.1);
+    dropout.head = config.get(family->keys.head_dropout, family->distilled ? 0.2 : dropout.hidden);
+    if (!family->distilled) {
+      dropout.attention_output = dropout.hidden;
       token_types = config.has("type_vocab_size") ? config.size("type_vocab_size") : 2;
       epsilon = config.get("layer_norm_eps", epsilon);
     }

@@ -19,17 +19,23 @@ namespace attend::inline ATTEND_ISA {
 struct Affine {
   Parameter<> weight, bias;
 
-  static Affine linear(const Checkpoint& checkpoint, const std::string& name, Index outputs, Index inputs) {
+  static Affine linear(const auto& checkpoint, const std::string& name, Index outputs, Index inputs) {
     return {checkpoint.parameter(name + ".weight", {outputs, inputs}),
             checkpoint.parameter(name + ".bias", {outputs})};
   }
-  static Affine norm(const Checkpoint& checkpoint, const std::string& name, Index width) {
+  static Affine norm(const auto& checkpoint, const std::string& name, Index width) {
     return {checkpoint.parameter(name + ".weight", {width}), checkpoint.parameter(name + ".bias", {width})};
   }
 };
 
 struct EncoderLayerParameters {
   Affine query, key, value, out, attention_norm, up, down, ffn_norm;
+
+  /// One layer for all three. Once folded, only its leading outputs have a bias.
+  Affine qkv() const {
+    return {Parameter<>::stack({query.weight, key.weight, value.weight}),
+            key.bias ? Parameter<>::stack({query.bias, key.bias, value.bias}) : query.bias};
+  }
 
   /// The same layer, with a softmax scale of 1 and no key or value bias. The scale moves into Q. The key bias
   /// adds the same to all of a query's scores. The weights sum to 1, so the value bias passes through `out`.
@@ -50,14 +56,14 @@ struct EncoderLayerParameters {
   }
 };
 
-/// Nothing is read until a back end packs it.
+/// From a Checkpoint, or from anything that answers like one. Nothing is read until a back end packs it.
 struct EncoderParameters {
   std::string prefix;
   Parameter<> words, positions, token_types;
   Affine embedding_norm;
   std::vector<EncoderLayerParameters> layers;
 
-  EncoderParameters(const Checkpoint& checkpoint, const EncoderConfig& config)
+  EncoderParameters(const auto& checkpoint, const EncoderConfig& config)
       : prefix(find_prefix(checkpoint, config)) {
     const auto table = [&](const char* name, Index rows) {
       return checkpoint.parameter(concat(prefix, "embeddings.", name, "_embeddings.weight"),
@@ -84,7 +90,7 @@ struct EncoderParameters {
 
  private:
   /// A bare encoder has none, and one that a user's own module holds as `self.model` has "model.".
-  static std::string find_prefix(const Checkpoint& checkpoint, const EncoderConfig& config) {
+  static std::string find_prefix(const auto& checkpoint, const EncoderConfig& config) {
     for (std::string prefix : {"", "model."}) {
       if (checkpoint.has(prefix + "embeddings.word_embeddings.weight")) return prefix;
     }

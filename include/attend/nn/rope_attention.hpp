@@ -75,9 +75,9 @@ class RopeAttention {
     if (!is_matrix(to)) attend::copy(dense_to.view(), to);
   }
 
-  /// The same inside a model: one sequence, in the back end's memory, plus a residual.
-  Matrix forward_rows(const Matrix& x, const AttentionOptions& options, KvCache<T>* cache,
-                      const Matrix* residual) const {
+  /// The same inside a model, on any back end: one sequence or a ragged batch, plus a residual.
+  Matrix forward_rows(const Matrix& x, const AttentionOptions& options = {}, KvCache<T>* cache = nullptr,
+                      const Matrix* residual = nullptr) const {
     const Matrix context = mix(backend_.linear(x, qkv_, {}), 1, x.rows(), options, cache);
     return backend_.linear(context, output_, {.residual = residual});
   }
@@ -149,11 +149,14 @@ class RopeAttention {
     const auto [cos, sin] = rotary_.half_tables(positions(past, length, options), backend_.executor());
     backend_.rope(all.slice(1, 0, heads + kv_heads), cos, sin, config_.rope.interleaved);
     if (!cache) return backend_.grouped_attention(q, k, v, options);
-    return cache->append(k.shape(), [&](auto all_keys, auto all_values) {
-      backend_.copy(k, all_keys.slice(2, past, length));
-      backend_.copy(v, all_values.slice(2, past, length));
-      return backend_.grouped_attention(q, all_keys, all_values, options);
-    });
+    if constexpr (InferenceBackend<B>) {
+      return cache->append(k.shape(), [&](auto all_keys, auto all_values) {
+        backend_.copy(k, all_keys.slice(2, past, length));
+        backend_.copy(v, all_values.slice(2, past, length));
+        return backend_.grouped_attention(q, all_keys, all_values, options);
+      });
+    }
+    throw ArgumentError(op, ": training cannot use a cache");
   }
 
   /// Each sequence of a ragged batch counts from 0.

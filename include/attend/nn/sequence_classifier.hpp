@@ -13,7 +13,7 @@ namespace attend::inline ATTEND_ISA {
 struct HeadParameters {
   Affine pooler, classifier;
 
-  HeadParameters(const Checkpoint& checkpoint, const EncoderConfig& config, const std::string& prefix) {
+  HeadParameters(const auto& checkpoint, const EncoderConfig& config, const std::string& prefix) {
     const bool linear = checkpoint.has("linear.weight");
     const std::string name = linear ? "linear" : "classifier";
     if (!checkpoint.has(name + ".weight")) {
@@ -46,11 +46,15 @@ class SequenceClassifier {
   }
 
   /// Logits, [sequences, outputs].
-  Tensor<float, 2> forward(const TokenBatch& batch) const {
+  typename B::Matrix forward(const TokenBatch& batch) const {
     const B& b = encoder_.backend();
     auto x = encoder_.forward(batch);
-    if (pooler_) x = b.linear(x, *pooler_, {.activation = encoder_.config().family->head.activation});
-    return b.download(b.linear(x, classifier_, {}));
+    if (pooler_) {
+      const EncoderConfig& config = encoder_.config();
+      x = b.linear(x, *pooler_,
+                   {.activation = config.family->head.activation, .dropout = config.dropout.head});
+    }
+    return b.linear(x, classifier_, {});
   }
 
  private:

@@ -56,21 +56,45 @@ ATTEND_INLINE Vec<T> relu(Vec<T> x) {
   return if_less(x, Vec<T>::zero(), Vec<T>::zero(), x);
 }
 
-/// x * Phi(x) = relu(x) - t/2 * erfc(t / sqrt 2) with t = |x|. The eighth root of that erfc is smooth enough
-/// for one polynomial up to t = 6, past which the term is below 1e-8: no exp, division or table.
+/// erfc(t / sqrt 2) for t from 0 to 6, past which it is below 1e-8. Its eighth root is smooth enough for one
+/// polynomial: no exp, division or table.
+ATTEND_INLINE Vec<float> normal_tails(Vec<float> t) {
+  Vec<float> root =
+      polynomial(t, 1.0F, -9.973549229e-02F, -3.481594465e-02F, -7.361791375e-04F, 1.643834631e-03F,
+                 3.557251937e-05F, -6.514320418e-05F, 8.063822101e-06F, -3.165226671e-07F);
+  for (int i = 0; i < 3; ++i) root = root * root;
+  return root;
+}
+
+/// x * Phi(x) = relu(x) - t/2 * erfc(t / sqrt 2) with t = |x|.
 template <class T>
 ATTEND_INLINE Vec<T> gelu(Vec<T> x) {
   using V = Vec<T>;
   if constexpr (std::same_as<T, float>) {
     const V t = min(abs(x), V::of(6));
-    V erfc = polynomial(t, 1.0F, -9.973549229e-02F, -3.481594465e-02F, -7.361791375e-04F, 1.643834631e-03F,
-                        3.557251937e-05F, -6.514320418e-05F, 8.063822101e-06F, -3.165226671e-07F);
-    for (int i = 0; i < 3; ++i) erfc = erfc * erfc;
-    return multiply_add(t * V::of(-0.5F), erfc, relu(x));
+    return multiply_add(t * V::of(-0.5F), normal_tails(t), relu(x));
   } else {
     return x.map([](T lane) { return lane / 2 * std::erfc(-lane / std::numbers::sqrt2); });
   }
 }
+
+/// Phi(x)
+template <class T>
+ATTEND_INLINE Vec<T> normal_distribution(Vec<T> x) {
+  using V = Vec<T>;
+  if constexpr (std::same_as<T, float>) {
+    const V tail = V::of(0.5F) * normal_tails(min(abs(x), V::of(6)));
+    return if_less(x, V::zero(), tail, V::of(1) - tail);
+  } else {
+    return x.map([](T lane) { return std::erfc(-lane / std::numbers::sqrt2) / 2; });
+  }
+}
+
+/// The tanh form of GELU is x * sigmoid(x * (linear + cubic * x^2)), since (1 + tanh u) / 2 is sigmoid(2u).
+template <class T>
+inline constexpr T gelu_linear = 2 * std::numbers::sqrt2* std::numbers::inv_sqrtpi;
+template <class T>
+inline constexpr T gelu_cubic = gelu_linear<double> * 0.044715;
 
 /// x * sigmoid(gate)
 template <class T>
@@ -85,10 +109,8 @@ ATTEND_INLINE Vec<T> activate(Activation activation, Vec<T> x) {
       break;
     case Activation::gelu:
       return gelu(x);
-    case Activation::gelu_tanh: {  // (1 + tanh u) / 2 is sigmoid(2u)
-      constexpr T slope = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
-      return gated(x, x * polynomial(x * x, slope, slope * T(0.044715)));
-    }
+    case Activation::gelu_tanh:
+      return gated(x, x * polynomial(x * x, gelu_linear<T>, gelu_cubic<T>));
     case Activation::relu:
       return relu(x);
     case Activation::silu:
@@ -97,6 +119,34 @@ ATTEND_INLINE Vec<T> activate(Activation activation, Vec<T> x) {
       return tanh(x);
   }
   return x;
+}
+
+/// The derivative of `activate`.
+template <class T>
+ATTEND_INLINE Vec<T> slope(Activation activation, Vec<T> x) {
+  using V = Vec<T>;
+  const V one = V::of(1);
+  const auto gated_slope = [&](V gate, V gate_slope) {
+    const V sigmoid = gated(one, gate);
+    return sigmoid * multiply_add(x * gate_slope, one - sigmoid, one);
+  };
+  switch (activation) {
+    case Activation::none:
+      break;
+    case Activation::gelu:
+      return multiply_add(x * V::of(std::numbers::inv_sqrtpi / std::numbers::sqrt2), exp(x * x * V::of(-0.5)),
+                          normal_distribution(x));
+    case Activation::gelu_tanh:
+      return gated_slope(x * polynomial(x * x, gelu_linear<T>, gelu_cubic<T>),
+                         polynomial(x * x, gelu_linear<T>, 3 * gelu_cubic<T>));
+    case Activation::relu:
+      return if_less(V::zero(), x, one, V::zero());
+    case Activation::silu:
+      return gated_slope(x, one);
+    case Activation::tanh:
+      return one - tanh(x) * tanh(x);
+  }
+  return one;
 }
 
 /// In place, on a whole number of vectors.

@@ -41,7 +41,7 @@ class TextClassifier {
     classifier.model_ = with_backend(options, [&]<class B>(const B& backend) -> Model {
       const auto model =
           std::make_shared<const SequenceClassifier<B>>(config, std::move(encoder), head, backend);
-      return [model](const TokenBatch& batch) { return model->forward(batch); };
+      return [model, backend](const TokenBatch& batch) { return backend.download(model->forward(batch)); };
     });
     return classifier;
   }

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <array>
+#include <cstdint>
+
+#include "attend/core/dropout.hpp"
+#include "attend/core/executor.hpp"
+#include "attend/core/view.hpp"
+#include "attend/simd/vec.hpp"
+
+namespace attend::inline ATTEND_ISA::cpu {
+
+/// Sets each vector of `out` to `f(row, column, the inputs' vectors there...)`. All rows are contiguous.
+template <class T, class F, class... Inputs>
+void map_vectors(Executor& executor, TensorView<T, 2> out, const F& f, Inputs... inputs) {
+  using V = simd::Vec<T>;
+  const Index width = out.shape(1);
+  parallel_ranges(executor, out.shape(0), width, [=](Index row, Index end) {
+    for (; row < end; ++row) {
+      [&, local = f](T* to, const auto*... from) {
+        for (Index c = 0; c < width; c += V::size)
+          local(row, c, V::load(from + c, width - c)...).store(to + c, width - c);
+      }(&out(row, 0), &inputs(row, 0)...);
+    }
+  });
+}
+
+/// The factors of a dropout: zero for a dropped value, and 1 / (1 - rate) for a kept one.
+template <class T>
+class DropoutFactors {
+  using V = simd::Vec<T>;
+
+ public:
+  explicit DropoutFactors(const Dropout& dropout)
+      : keys_(dropout.keys), threshold_(dropout.threshold()), scale_(static_cast<T>(dropout.scale())) {}
+
+  /// For the columns of one row, from `column`.
+  ATTEND_INLINE V along(Index row, Index column) const {
+    return lanes([key = keys_[row], first = static_cast<std::uint32_t>(column)](std::uint32_t i) {
+      return Dropout::draw(key, first + i);
+    });
+  }
+
+  /// For one column of the rows that have these keys.
+  ATTEND_INLINE V across(const std::uint32_t* keys, Index column) const {
+    return lanes([=](std::uint32_t i) { return Dropout::draw(keys[i], static_cast<std::uint32_t>(column)); });
+  }
+
+ private:
+  template <class Draw>
+  ATTEND_INLINE V lanes(const Draw& draw) const {
+    std::array<T, V::size> factors;
+    const T scale = scale_;
+    _Pragma("GCC unroll 1")  // left as a loop, it is vectorized
+        for (std::uint32_t i = 0; i < V::size; ++i) factors[i] = draw(i) >= threshold_ ? scale : 0;
+    return V::load(factors.data());
+  }
+
+  const std::uint32_t* keys_;
+  std::uint32_t threshold_;
+  T scale_;
+};
+
+}  // namespace attend::inline ATTEND_ISA::cpu

@@ -1,0 +1,8 @@
+#pragma once
+
+#include "attend/train/adamw.hpp"
+#include "attend/train/losses.hpp"
+#include "attend/train/recorded.hpp"
+#include "attend/train/recording.hpp"
+#include "attend/train/tape.hpp"
+#include "attend/train/variables.hpp"

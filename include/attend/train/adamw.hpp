@@ -1,0 +1,141 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <cstdint>
+#include <limits>
+#include <memory>
+#include <numeric>
+#include <vector>
+
+#include "attend/core/thread_pool.hpp"
+#include "attend/cpu/sum.hpp"
+#include "attend/train/variables.hpp"
+
+namespace attend {
+
+/// Two optimizers go by the name. Transformers' older one adds epsilon before the bias correction, where it
+/// counts 32 times as much on the first step, and decays the weights after the step and not before.
+enum class AdamWForm : std::uint8_t { torch, transformers };
+
+struct AdamWOptions {
+  AdamWForm form = AdamWForm::torch;
+  double beta1 = 0.9;
+  double beta2 = 0.999;
+  double epsilon = 1e-8;
+  double weight_decay = 0.01;
+  /// The gradients are scaled down together if their norm is above this. Zero leaves them as they are.
+  double clip = 0;
+
+  /// With the defaults of `transformers.AdamW`.
+  static AdamWOptions transformers() {
+    return {.form = AdamWForm::transformers, .epsilon = 1e-6, .weight_decay = 0};
+  }
+};
+
+inline namespace ATTEND_ISA {
+
+/// One pass over each variable clips its gradient, updates its moments and values, and clears the gradient.
+class AdamW {
+  using V = simd::Vec<float>;
+
+ public:
+  struct State {
+    std::shared_ptr<Variable<>> variable;
+    Tensor<float, 2> mean, mean_square;
+  };
+
+  /// It updates those of `variables` that are trainable.
+  explicit AdamW(const Variables<>& variables, const AdamWOptions& options = {},
+                 std::shared_ptr<Executor> executor = shared_executor())
+      : options_(options), executor_(std::move(executor)) {
+    const auto fraction = [](double x) { return x >= 0 && x < 1; };
+    if (!fraction(options.beta1) || !fraction(options.beta2) || !(options.epsilon > 0) ||
+        !(options.weight_decay >= 0) || !(options.clip >= 0)) {
+      throw ArgumentError(
+          "AdamW: expected betas in [0, 1), epsilon above 0, and a weight decay and clip of at least 0; got ",
+          options.beta1, ", ", options.beta2, ", ", options.epsilon, ", ", options.weight_decay, " and ",
+          options.clip);
+    }
+    for (const auto& variable : variables) {
+      if (!variable->trainable()) continue;
+      const Index size = variable->values().size();
+      for (Index first = 0; first < size; first += piece)
+        pieces_.push_back({states_.size(), first, std::min(piece, size - first)});
+      states_.push_back({variable, Tensor<float, 2>(variable->values().shape()),
+                         Tensor<float, 2>(variable->values().shape())});
+    }
+  }
+
+  /// Returns the norm of the gradients before clipping. If that is not finite, it throws and changes nothing.
+  double step(double learning_rate) {
+    const double norm = gradient_norm();
+    if (!std::isfinite(norm)) throw Error("AdamW: the gradient is not finite at step ", steps_ + 1);
+    const auto t = static_cast<double>(++steps_);
+    const bool torch = options_.form == AdamWForm::torch;
+    const double correction = std::sqrt(1 - std::pow(options_.beta2, t));
+    const double kept = 1 - learning_rate * options_.weight_decay;
+    const auto of = [](double x) { return V::of(static_cast<float>(x)); };
+
+    std::vector<float*> values;
+    for (State& state : states_) values.push_back(state.variable->edit().data());
+    executor_->parallel_for(std::ssize(pieces_), [&](Index index) {
+      const V clip = of(options_.clip > 0 ? std::min(1.0, options_.clip / (norm + 1e-6)) : 1);
+      const V beta1 = of(options_.beta1), rest1 = of(1 - options_.beta1), beta2 = of(options_.beta2),
+              rest2 = of(1 - options_.beta2);
+      const V epsilon = of(options_.epsilon * (torch ? correction : 1));
+      const V rate = of(learning_rate * correction / (1 - std::pow(options_.beta1, t)) * (torch ? 1 : kept));
+      const V decay = of(kept);
+      // The moments of a row that is never used would otherwise decay into denormals, which are slow.
+      const auto flushed = [tiny = V::of(1e-36F)](V x) { return if_less(abs(x), tiny, V::zero(), x); };
+      const auto [which, first, count] = pieces_[index];
+      float* value = values[which] + first;
+      float* gradient = states_[which].variable->gradient().data() + first;
+      float* mean = states_[which].mean.data() + first;
+      float* square = states_[which].mean_square.data() + first;
+      for (Index i = 0; i < count; i += V::size) {
+        const Index left = count - i;
+        const V g = V::load(gradient + i, left) * clip;
+        const V m = flushed(multiply_add(V::load(mean + i, left), beta1, g * rest1));
+        const V v = flushed(multiply_add(V::load(square + i, left), beta2, g * g * rest2));
+        (V::load(value + i, left) * decay - rate * m / (sqrt(v) + epsilon)).store(value + i, left);
+        m.store(mean + i, left);
+        v.store(square + i, left);
+        V::zero().store(gradient + i, left);
+      }
+    });
+    return norm;
+  }
+
+  /// With `steps`, all that a checkpoint has to keep.
+  std::vector<State>& states() { return states_; }
+  Index& steps() { return steps_; }
+
+ private:
+  static constexpr Index piece = 16384;  // fixed, so that the norm does not depend on the threads
+
+  struct Piece {
+    std::size_t state;
+    Index first, count;
+  };
+
+  double gradient_norm() {
+    std::vector<double> squares(pieces_.size());
+    executor_->parallel_for(std::ssize(pieces_), [&](Index i) {
+      const float* gradient = states_[pieces_[i].state].variable->gradient().data() + pieces_[i].first;
+      squares[i] = cpu::sum_lanes(gradient, pieces_[i].count, [](V g, V sum) {
+                     return multiply_add(g, g, sum);
+                   }).sum();
+    });
+    return std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+  }
+
+  AdamWOptions options_;
+  std::shared_ptr<Executor> executor_;
+  std::vector<State> states_;
+  std::vector<Piece> pieces_;
+  Index steps_ = 0;
+};
+
+}  // namespace ATTEND_ISA
+}  // namespace attend
