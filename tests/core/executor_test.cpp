@@ -98,6 +98,19 @@ TEST(UsableCpus, RespectTheQuotaOfTheGroupAndItsParents) {
   EXPECT_EQ(cpus(64), 1);
 }
 
+TEST(Scratch, WorksWhileItsThreadEnds) {
+  struct LastWords {
+    bool* spoken;
+    ~LastWords() { *spoken = (*Scratch<bool>(1).data() = true); }
+  };
+  bool spoken = false;
+  std::thread([&] {
+    thread_local const LastWords words{&spoken};  // made before the thread's spares, so destroyed after them
+    const Scratch<bool> first(1);
+  }).join();
+  EXPECT_TRUE(spoken);
+}
+
 TEST(Scratch, IsReusedButNeverShared) {
   const float* first = Scratch<float>(100000).data();
   const Scratch<float> again(100000);

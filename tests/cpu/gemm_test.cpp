@@ -87,9 +87,9 @@ TYPED_TEST(Gemm, AppliesItsEpilogueInOrder) {
 }
 
 TYPED_TEST(Gemm, GivesARowTheSameBitsInAnyBatchOnAnyThreads) {
-  auto x = this->normal(400, 77);
+  auto x = this->normal(400, 811);
   x(6, 3) = std::numeric_limits<float>::quiet_NaN();
-  const auto w = this->normal(101, 77), bias = this->normal(1, 101);
+  const auto w = this->normal(101, 811), bias = this->normal(1, 101);
   const auto all = this->multiply(x, w, bias, {Activation::gelu}, 3);
   EXPECT_TRUE(std::isnan(all(6, 0)));
   for (const Index count : {1, 2, 3, 4, 5, 6, 7, 8, 200}) {

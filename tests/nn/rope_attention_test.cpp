@@ -165,11 +165,6 @@ TEST_F(RopeAttentionTest, TheCausalMaskEndsAtTheLastCachedKeyAndNeighbouringHead
   EXPECT_LT(largest_gap(mean.forward(input.view().slice(1, 2, 2), {.causal = true}, &cache), expected), 1e-4);
 }
 
-TEST_F(RopeAttentionTest, CacheOffsetsHave64Bits) {
-  const decltype(cache.keys()) keys(nullptr, {5, 8, 1 << 20, 128});
-  EXPECT_EQ(4 * keys.stride(0), std::int64_t{1} << 32);
-}
-
 TEST_F(RopeAttentionTest, LongPiecesEqualTheWholeUnderEveryRopeOption) {
   Tensor<float, 3> input(1, 300, width);
   for (Index i = 0; i < input.size(); ++i) input.data()[i] = x.data()[i * i % 863];

@@ -45,6 +45,11 @@ TEST_P(MeanOfVisible, FiniteMasksAreOnlyNumbers) {
   }
 }
 
+TEST_P(MeanOfVisible, AFiniteDoubleMaskStaysFinite) {
+  EXPECT_THAT(attend_to({1, 3}, 1, {.additive_mask = Tensor<double, 1>({2}, {-1e300, -1e300})}),
+              ElementsAre(2));
+}
+
 TEST_P(MeanOfVisible, WholeBlocksMayBeMasked) {
   Tensor<float, 1> mask(300);
   std::fill_n(mask.begin(), 256, -infinity);
@@ -107,6 +112,30 @@ TEST(Attention, MayWriteOverItsInput) {
   EXPECT_TRUE(all_within(x.view(), expected.view(), 0));
 }
 
+TEST(Attention, MayWriteOverItsMask) {
+  const auto x = Numbers(5).normal<float, 2>({200, 200});
+  auto mask = Numbers(6).normal<float, 2>({200, 200});
+  const auto expected = scaled_dot_product_attention(x, x, x, {.additive_mask = mask});
+  EXPECT_THAT([&] { scaled_dot_product_attention(x, x, x, {.additive_mask = mask, .weights = mask}); },
+              fails_with("weights overlaps"));
+  scaled_dot_product_attention_into(mask.view().transpose(), x, x, x, {.additive_mask = mask});
+  EXPECT_TRUE(all_within(mask.view().transpose(), expected.view(), 0));
+}
+
+TEST(Attention, TakesValuesThatRepeatOneRow) {
+  const auto x = Numbers(7).normal<float, 2>({40, 8});
+  const auto same = x[0].broadcast(x.shape());
+  EXPECT_TRUE(all_within(scaled_dot_product_attention(x, x, same).view(), same, 1e-6));
+}
+
+TEST(Attention, IsNotSpoiltByOutlierChannels) {
+  auto q = Numbers(8).normal<float, 2>({300, 64}), k = Numbers(9).normal<float, 2>({300, 64});
+  const auto v = k, expected = scaled_dot_product_attention(q, k, v);
+  q.matrix().col(3) *= 8192;
+  k.matrix().col(3) /= 8192;
+  EXPECT_TRUE(all_within(scaled_dot_product_attention(q, k, v).view(), expected.view(), 1e-6));
+}
+
 TEST(Attention, ErrorsNameTheNumbers) {
   const auto call = [](Shape<4> k, Shape<4> v, const AttentionOptions& options = {}) {
     return [=] {
@@ -125,6 +154,7 @@ TEST(Attention, ErrorsNameTheNumbers) {
   EXPECT_THAT(call(fits, fits, {.keep_mask = mask}), fails_with("keep_mask", "2, 7]", "[2, 6, 5, 7]"));
   EXPECT_THAT(call(fits, fits, {.key_lengths = {7, 8}}), fails_with("has 8", "7 keys"));
   EXPECT_THAT(call(fits, fits, {.key_lengths = {1, 2, 3}}), fails_with("3 values", "2 sequences"));
+  EXPECT_THAT(call(fits, fits, {.soft_cap = 1e300}), fails_with("soft cap of 1e+300"));
   EXPECT_THAT(call(fits, fits, {.window = 0}), fails_with("window of 0"));
   EXPECT_THAT(call(fits, fits, {.query_starts = starts}), fails_with("batch of 1, got 2"));
   EXPECT_THAT(call(fits, fits, {.weights = weights}), fails_with("weights", "[2, 6, 5, 7]"));

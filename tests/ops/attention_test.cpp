@@ -137,6 +137,16 @@ TYPED_TEST(FusedAttention, GivesTheSameBitsInAnyLayoutOnAnyThreads) {
                                       c.options, many);
     ASSERT_TRUE(all_within(out_columns.view().transpose(), expected.view(), 0));
 
+    const auto flipped = [](TensorView<const TypeParam, 4> x) {  // the same keys, stored last first
+      Shape<4> strides = x.strides();
+      strides[2] *= -1;
+      return TensorView<const TypeParam, 4>(&x(0, 0, x.shape(2) - 1, 0), x.shape(), strides);
+    };
+    const Dense k_flipped(flipped(c.k)), v_flipped(flipped(c.v));
+    ASSERT_TRUE(
+        all_within(grouped_query_attention(c.q, flipped(k_flipped), flipped(v_flipped), c.options).view(),
+                   expected.view(), 0));
+
     const auto swapped = [](const Dense& x) { return Dense(x.view().transpose(1, 2)); };
     c.options.layout = Layout::length_first;
     const Dense out = grouped_query_attention(swapped(c.q), swapped(c.k), swapped(c.v), c.options, many);
@@ -153,6 +163,8 @@ TYPED_TEST(FusedAttention, GivesEachSequenceOfARaggedBatchItsSoloResult) {
   const PerSequence offsets = options.query_offset;
   options.query_starts = queries;
   options.key_starts = keys;
+  const auto bias = numbers.normal<float, 4>({5, 1, 89, 300});
+  options.additive_mask = bias;
   const auto all = scaled_dot_product_attention(q, k, v, options);
   for (Index s = 0; s < 5; ++s) {
     const auto part = [&](const auto& x, const auto& starts) {
@@ -160,7 +172,11 @@ TYPED_TEST(FusedAttention, GivesEachSequenceOfARaggedBatchItsSoloResult) {
     };
     const auto solo = scaled_dot_product_attention(
         part(q, queries), part(k, keys), part(v, keys),
-        {.layout = Layout::length_first, .causal = true, .query_offset = offsets[s]});
+        {.layout = Layout::length_first,
+         .causal = true,
+         .query_offset = offsets[s],
+         .additive_mask =
+             bias[s].slice(1, 0, queries[s + 1] - queries[s]).slice(2, 0, keys[s + 1] - keys[s])});
     EXPECT_TRUE(all_within(part(all, queries), solo.view(), 0));
   }
 }

@@ -154,8 +154,8 @@ TEST(Onnx, NodeCasesPass) {
     }
     EXPECT_THAT(c.unread, ::testing::IsEmpty());
   }
-  EXPECT_GT(counts["Attention"], 0);
-  EXPECT_GT(counts["RotaryEmbedding"], 0);
+  EXPECT_EQ(counts["Attention"], 64);
+  EXPECT_EQ(counts["RotaryEmbedding"], 8);
   std::cout
       << "Ran " << counts["Attention"] << " Attention and " << counts["RotaryEmbedding"]
       << " RotaryEmbedding cases.\n"

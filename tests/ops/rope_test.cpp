@@ -39,7 +39,7 @@ TEST(Rope, ErrorsNameTheNumbers) {
   EXPECT_THAT([&] { apply_rope(x, table, table, {.rotary_size = 4}); }, fails_with("3, 6]", "width of 4"));
   EXPECT_THAT([&] { apply_rope(x, table, longer); }, fails_with("3, 6]", "4, 6]"));
   EXPECT_THAT([&] { apply_rotary_pos_emb(x, x, longer, longer); },
-              fails_with("apply_rotary_pos_emb", "4, 6]", "[1, 2, 3, 6]"));
+              fails_with("apply_rotary_pos_emb", "4 positions", "[1, 2, 3, 6]"));
 }
 
 TEST(RopeScaling, AgreesWithTransformers) {

@@ -68,11 +68,12 @@ TEST_F(TextGeneratorTest, ReadsEveryFormOfTheConfig) {
   }
 }
 
-TEST_F(TextGeneratorTest, ReadsThePartialRotaryFactorAtEitherLevel) {
+TEST_F(TextGeneratorTest, RefusesAPartialRotaryFactorAtEitherLevel) {
+  const auto load = [&] { TextGenerator::load(model.files()); };
   model.config["partial_rotary_factor"] = 0.65;
-  EXPECT_EQ(DecoderConfig(Config(model.config, "")).attention.rope.rotary_size, 6);
+  EXPECT_THAT(load, fails_with("partial_rotary_factor", "0.65"));
   model.config["rope_parameters"]["partial_rotary_factor"] = 0.4;
-  EXPECT_EQ(DecoderConfig(Config(model.config, "")).attention.rope.rotary_size, 4);
+  EXPECT_THAT(load, fails_with("partial_rotary_factor", "0.4"));
 }
 
 TEST_F(TextGeneratorTest, Bf16StaysNearFp32) {

@@ -17,10 +17,13 @@ class SpareBuffers {
  public:
   using Buffer = AlignedBuffer<std::byte>;
 
-  static SpareBuffers& of_this_thread() {
+  /// Null once the thread is ending, when the destructor of a static object may still do work.
+  static SpareBuffers* of_this_thread() {
+    if (ended_) return nullptr;
     thread_local SpareBuffers spares;
-    return spares;
+    return &spares;
   }
+  ~SpareBuffers() { ended_ = true; }
 
   /// Sizes are rounded up to a power of two, so that slowly growing inputs share buffers. Pages that are
   /// never touched cost nothing. The spare that was used last is likeliest to be in cache.
@@ -44,6 +47,7 @@ class SpareBuffers {
   static inline std::atomic<int> keepers{0};  // see KeepScratch
 
  private:
+  static inline thread_local bool ended_ = false;
   static constexpr std::size_t most_buffers = 256;
   static Index most_bytes() { return Index{keepers.load(std::memory_order_relaxed) > 0 ? 2048 : 96} << 20; }
 
@@ -76,14 +80,19 @@ template <class T>
 class Scratch {
  public:
   Scratch() = default;
-  explicit Scratch(Index size)
-      : buffer_(detail::SpareBuffers::of_this_thread().take(std::max<Index>(size, 1) * Index{sizeof(T)})) {}
+  explicit Scratch(Index size) {
+    const Index bytes = std::max<Index>(size, 1) * Index{sizeof(T)};
+    auto* spares = detail::SpareBuffers::of_this_thread();
+    buffer_ = spares ? spares->take(bytes) : detail::SpareBuffers::Buffer(bytes);
+  }
   Scratch(Scratch&&) noexcept = default;
   Scratch& operator=(Scratch&& other) noexcept {
     std::swap(buffer_, other.buffer_);
     return *this;
   }
-  ~Scratch() { detail::SpareBuffers::of_this_thread().give(std::move(buffer_)); }
+  ~Scratch() {
+    if (auto* spares = detail::SpareBuffers::of_this_thread()) spares->give(std::move(buffer_));
+  }
 
   T* data() { return reinterpret_cast<T*>(buffer_.data()); }
   const T* data() const { return reinterpret_cast<const T*>(buffer_.data()); }

@@ -141,10 +141,11 @@ class ThreadPool final : public Executor {
   alignas(cache_line) std::atomic<Index> unfinished_{0};
 };
 
-/// The process-wide pool, started on first use with `usable_cpus()` threads.
+/// The process-wide pool, started on first use with `usable_cpus()` threads. It is never destroyed, so the
+/// destructors of static objects may still use it.
 inline const std::shared_ptr<Executor>& shared_executor() {
-  static const std::shared_ptr<Executor> pool = std::make_shared<ThreadPool>();
-  return pool;
+  static const auto* const pool = new std::shared_ptr<Executor>(std::make_shared<ThreadPool>());
+  return *pool;
 }
 inline Executor& default_executor() { return *shared_executor(); }
 

@@ -13,7 +13,7 @@ namespace attend::inline ATTEND_ISA::cpu {
 /// Heads with many rows, each cut into runs of about equal length.
 template <class Dot, bool Training, class T>
 void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& executor) {
-  using Blocks = BlockAttention<Dot, T, Dot, Training>;
+  using Blocks = BlockAttention<Dot, T, Training>;
   constexpr Index lanes = simd::Vec<Wide<T>>::size;
   if (heads.empty()) return;
 
@@ -36,13 +36,8 @@ void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& exec
       runs.push_back({&head, first, std::min(head.size(), vectors * (i + 1) / count * lanes) - first});
     }
   }
-  executor.parallel_for(std::ssize(runs), [&](Index i) {
-    const auto [head, first, count] = runs[i];
-    // Winograd's product pays for its packing only in long heads.
-    if (head->size() >= 192 && head->bounds.keys >= 192)
-      return BlockAttention<Dot, T, simd::Fastest<Dot>, Training>(*head, first, count).attend();
-    Blocks(*head, first, count).attend();
-  });
+  executor.parallel_for(std::ssize(runs),
+                        [&](Index i) { Blocks(*runs[i].head, runs[i].first, runs[i].count).attend(); });
 }
 
 /// Heads with few rows. Returns those whose result a NaN or an infinity in a hidden value may have spoilt.

@@ -12,13 +12,12 @@
 namespace attend::inline ATTEND_ISA::cpu {
 
 /// Attends from a run of rows. Like the scores, the sums of weighted values are held transposed, as [channel,
-/// row]. Their product is always the plain one: Winograd's would let a large value with no weight spoil the
-/// others.
-template <class Dot, class T, class ScoreDot = Dot, bool Training = false>
+/// row].
+template <class Dot, class T, bool Training = false>
 class BlockAttention {
   using Scalar = typename Dot::Scalar;
   using V = simd::Vec<Scalar>;
-  using Scores = ScoreBlocks<ScoreDot, T>;
+  using Scores = ScoreBlocks<Dot, T>;
   using Panel = typename Scores::Panel;
   using Keys = typename Scores::Keys;
   static constexpr int tile_rows = Scores::tile_rows;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <limits>
 
 #include "attend/core/attention_problem.hpp"
@@ -73,7 +74,12 @@ class AttentionRows {
 
   /// What the mask tensors add to a row's scores for `count` keys from `first`: `hidden` hides a key.
   void read_mask(Index row, Index first, Index count, Scalar* bias) const {
-    const auto add = [](Scalar, auto value) { return static_cast<Scalar>(value); };
+    const auto add = []<class U>(Scalar, U value) {
+      if constexpr (sizeof(U) > sizeof(Scalar)) {  // a finite value stays finite
+        if (std::isfinite(value)) value = std::clamp<U>(value, lowest_score<Scalar>, -lowest_score<Scalar>);
+      }
+      return static_cast<Scalar>(value);
+    };
     const auto keep = [](Scalar sum, bool visible) { return visible ? sum : hidden<Scalar>; };
     const auto apply = [&](auto mask, const auto& combine) {
       const auto* values = &mask(mask.shape(0) == 1 ? 0 : sequence_, mask.shape(1) == 1 ? 0 : head(row),

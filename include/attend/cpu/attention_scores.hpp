@@ -35,6 +35,7 @@ template <class Dot, class T>
 class ScoreBlocks {
   using Scalar = typename Dot::Scalar;
   using V = simd::Vec<Scalar>;
+  static_assert(!Dot::winograd, "see docs/architecture.md");
 
  public:
   static constexpr int tile_rows = 4;
@@ -59,10 +60,10 @@ class ScoreBlocks {
   ScoreBlocks(const AttentionRows<T>& rows, Index first_row, Index count)
       : rows_(rows),
         size_(rows.problem.k.shape(3)),
-        words_(round_up(ceil_div(size_, Dot::depth), words_per_step<Dot>)),
+        words_(ceil_div(size_, Dot::depth)),
         stride_(packed_stride<Dot>(size_)),
         panel_count_(ceil_div(count, width)),
-        memory_(block * (stride_ + 3 * width) + panel_count_ * (words_ + 2) * width) {
+        memory_(block * (stride_ + 3 * width) + panel_count_ * words_ * width) {
     const Index vectors = ceil_div(count, V::size);  // shared out evenly, since a narrow panel is slow
     for (Index p = 0; p < panel_count_; ++p) {
       const Index begin = vectors * p / panel_count_ * V::size;
@@ -107,11 +108,8 @@ class ScoreBlocks {
       if (count % tile_rows == 0 && spreads_over_cache<T>(stride)) return;
     }
     keys_ = {packed_keys(), stride_};
-    for (Index j = 0, padded = round_up(count, tile_rows); j < padded; j += V::size) {
-      const auto key = [=](Index r) { return from + std::min(j + r, count - 1) * stride; };
-      pack_rows<Dot>(std::min(V::size, padded - j), key, size_, packed_keys() + j * stride_, words_, stride_,
-                     &key_scales_[j], &key_offsets_[j]);
-    }
+    const auto key = [=](Index j) { return from + std::min(j, count - 1) * stride; };
+    pack_words<Dot>(round_up(count, tile_rows), key, size_, packed_keys(), words_, stride_);
   }
 
   /// Sets `scores` to the unmasked products of a panel with keys of the current block.
@@ -134,14 +132,12 @@ class ScoreBlocks {
   Scalar* mask_rows() { return scores() + block * width; }  // [width, block]
   Scalar* mask() { return mask_rows() + block * width; }    // [block, width]
   Scalar* packed_keys() { return mask() + block * width; }  // [block, stride]
-  /// [words, width], then a row of scales and a row of offsets.
+  /// [words, width]
   Scalar* queries(const Panel& panel) {
-    return packed_keys() + block * stride_ + panel.index * (words_ + 2) * width;
+    return packed_keys() + block * stride_ + panel.index * words_ * width;
   }
 
   [[gnu::noinline]] void pack_queries(const Panel& panel) {
-    Scalar* scales = queries(panel) + words_ * width;
-    std::fill_n(scales, 2 * width, 0);
     for (Index c = 0; c < panel.count; c += V::size) {
       std::array<const T*, V::size> from;
       const Index count = std::min(V::size, panel.count - c);
@@ -150,9 +146,7 @@ class ScoreBlocks {
         simd::prefetch(from[r] + V::size * rows_.problem.q.stride(2), size_);
       }
       pack_columns<Dot>(
-          count, [&](Index r) { return from[r]; }, size_, queries(panel) + c, words_, width, scales + c,
-          scales + width + c, packed_keys());
-      (V::load(scales + c) * V::of(static_cast<Scalar>(rows_.problem.scale()))).store(scales + c);
+          count, [&](Index r) { return from[r]; }, size_, queries(panel) + c, words_, width);
     }
   }
 
@@ -160,8 +154,7 @@ class ScoreBlocks {
   template <int Vectors>
   [[gnu::noinline]] void multiply_tiles(const Panel& panel, Keys keys, bool prefetch) {
     const Scalar* panel_words = queries(panel);
-    const Scalar* scales = panel_words + words_ * width;
-    const Scalar* offsets = scales + width;
+    const V scale = V::of(static_cast<Scalar>(rows_.problem.scale()));
     for (Index j = keys.at; j < keys.at + keys.count; j += tile_rows) {
       for (Index key = keys.first + j - keys.at, end = key + tile_rows; prefetch && key < end; ++key) {
         simd::prefetch(rows_.v(key), rows_.problem.v.shape().back());
@@ -169,16 +162,9 @@ class ScoreBlocks {
       }
       Tile<Dot, tile_rows, Vectors> tile;
       tile.clear();
-      if constexpr (Dot::winograd) {
-        tile.each(
-            [&](V& sum, Index r, Index c) { sum = V::of(-key_offsets_[j + r]) - V::load(offsets + c); });
-      }
       tile.accumulate(keys_.data + j * keys_.stride, keys_.stride, 1, panel_words, width, words_);
-      if constexpr (Dot::winograd)
-        tile.each([&](V& sum, Index r, Index) { sum = sum * V::of(key_scales_[j + r]); });
-      tile.each([&](V& sum, Index, Index c) { sum = sum * V::load(scales + c); });
       Scalar* to = scores() + (j - keys.at) * width;
-      tile.each([&](V sum, Index r, Index c) { sum.store(to + r * width + c); });
+      tile.each([&](V sum, Index r, Index c) { (sum * scale).store(to + r * width + c); });
     }
   }
 
@@ -230,7 +216,6 @@ class ScoreBlocks {
   Scratch<Scalar> memory_;
   WordRows<Scalar> keys_;  // of the current block
   std::array<Panel, most_panels> panels_;
-  std::array<Scalar, block> key_scales_, key_offsets_;
 };
 
 }  // namespace attend::inline ATTEND_ISA::cpu

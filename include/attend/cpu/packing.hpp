@@ -77,16 +77,42 @@ ATTEND_INLINE simd::Vec<Scalar> scale_row(const T* values, Index size, Scalar fa
   return products;
 }
 
-/// Packs `count` rows of either operand, at most as many as a vector has lanes. Row r is `size` values at
-/// `row(r)`, and becomes `length` words, rounded up to whole vectors, at `words + r * stride`. It enters a
-/// product as (sum - offsets[r] - the other operand's offset) * scales[r] * the other operand's scale.
+/// Row r is `size` values at `row(r)`. It becomes `length` words, rounded up to whole vectors, at
+/// `words + r * stride`.
+template <class Dot, class Row, class Scalar>
+void pack_words(Index count, Row row, Index size, Scalar* words, Index length, Index stride) {
+  for (Index r = 0; r < count; ++r) {
+    const auto* values = row(r);
+    for (Index w = 0; w < length; w += simd::Vec<Scalar>::size) {
+      simd::load_words<Dot>(values + w * Dot::depth, size - w * Dot::depth).store(words + r * stride + w);
+    }
+  }
+}
+
+/// The same for at most as many rows as a vector has lanes, which become columns of a panel [length, width].
+template <class Dot, class Row, class Scalar>
+void pack_columns(Index count, Row row, Index size, Scalar* panel, Index length, Index width) {
+  using V = simd::Vec<Scalar>;
+  transpose_matrix<Scalar>(
+      V::size, length,
+      [&](Index r, Index w) {
+        return r < count ? simd::load_words<Dot>(row(r) + w * Dot::depth, size - w * Dot::depth) : V::zero();
+      },
+      [&](Index w, Index, V column) {
+        if (w < length) column.store(panel + w * width);
+      });
+}
+
+/// `pack_words` for either operand of a linear layer, and at most as many rows as a vector has lanes. Row r
+/// enters a product as (sum - offsets[r] - the other operand's offset) * scales[r] * the other operand's
+/// scale.
 ///
 /// Winograd's step adds values of the two operands, so it is only as accurate as a plain sum when they are
 /// about equally large. For it, a row is scaled exactly to a norm near 1. Its offset is its own products.
 template <class Dot, class Row, class Scalar>
-void pack_rows(Index count, Row row, Index size, Scalar* words, Index length, Index stride, Scalar* scales,
-               Scalar* offsets) {
+void pack_rows(Index count, Row row, Index size, Scalar* words, Scalar* scales, Scalar* offsets) {
   using V = simd::Vec<Scalar>;
+  const Index length = packed_words<Dot>(size), stride = packed_stride<Dot>(size);
   if constexpr (Dot::winograd) {
     const V norms = row_scales<Scalar>(count, row, size);
     std::array<Scalar, V::size> factors;
@@ -98,38 +124,9 @@ void pack_rows(Index count, Row row, Index size, Scalar* words, Index length, In
     }
     simd::row_sums<Scalar>(products).store(offsets, count);
   } else {
-    for (Index r = 0; r < count; ++r) {
-      const auto* values = row(r);
-      for (Index w = 0; w < length; w += V::size) {
-        simd::load_words<Dot>(values + w * Dot::depth, size - w * Dot::depth).store(words + r * stride + w);
-      }
-    }
+    pack_words<Dot>(count, row, size, words, length, stride);
     V::of(1).store(scales, count);
     V::zero().store(offsets, count);
-  }
-}
-
-/// The same for rows that become the columns of a panel [length, width]. `rows` is room for their words.
-template <class Dot, class Row, class Scalar>
-void pack_columns(Index count, const Row& row, Index size, Scalar* panel, Index length, Index width,
-                  Scalar* scales, Scalar* offsets, Scalar* rows) {
-  using V = simd::Vec<Scalar>;
-  const auto transpose = [&](const auto& load) {
-    transpose_matrix<Scalar>(
-        V::size, length, [&](Index r, Index w) { return r < count ? load(r, w) : V::zero(); },
-        [&](Index w, Index, V column) {
-          if (w < length) column.store(panel + w * width);
-        });
-  };
-  if constexpr (Dot::winograd) {
-    const Index stride = packed_stride<Dot>(size);
-    pack_rows<Dot>(count, row, size, rows, length, stride, scales, offsets);
-    transpose([&](Index r, Index w) { return V::load(rows + r * stride + w); });
-  } else {
-    pack_rows<Dot>(count, row, size, rows, 0, 0, scales, offsets);
-    transpose([&](Index r, Index w) {
-      return simd::load_words<Dot>(row(r) + w * Dot::depth, size - w * Dot::depth);
-    });
   }
 }
 
@@ -162,8 +159,7 @@ class PackedRows {
     parallel_ranges(executor, rows_, size, [&](Index first, Index end) {
       for (constexpr Index group = simd::Vec<Scalar>::size; first < end; first += group) {
         const auto row = [&](Index r) { return x.data() + (first + r) * x.stride(0); };
-        pack_rows<Dot>(std::min(group, end - first), row, size, words(first), packed_words<Dot>(size),
-                       stride_, scales(first), offsets(first));
+        pack_rows<Dot>(std::min(group, end - first), row, size, words(first), scales(first), offsets(first));
       }
     });
   }
@@ -230,12 +226,15 @@ class PackedWeights {
     const Index count = std::clamp<Index>(outputs_ - first, 0, V::size);
     const Index panel = first / width, column = first % width;
     Scratch<Scalar> values(V::size * inputs_);
-    Scratch<Scalar> rows(V::size * packed_stride<Dot>(inputs_));
+    const Index stride = packed_stride<Dot>(inputs_);
+    Scratch<Scalar> rows(V::size * stride);
     if (count > 0) weight.read(first, count, values.data());
-    pack_columns<Dot>(
-        count, [&](Index r) { return values.data() + r * inputs_; }, inputs_,
-        words_.get() + panel * words() * width + column, words(), width, &terms_[panel].scale[column],
-        &terms_[panel].offset[column], rows.data());
+    pack_rows<Dot>(
+        count, [&](Index r) { return values.data() + r * inputs_; }, inputs_, rows.data(),
+        &terms_[panel].scale[column], &terms_[panel].offset[column]);
+    pack_columns<simd::FloatDot<Scalar>>(
+        count, [&](Index r) { return rows.data() + r * stride; }, words(),
+        words_.get() + panel * words() * width + column, words(), width);
   }
 
   Index outputs_ = 0;

@@ -46,7 +46,8 @@ struct Tile {
     constexpr Index step = words_per_step<Dot>;
     std::array<const Scalar*, Rows> rows;
     ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) rows[r] = a + r * a_row;
-    for (Index at = 0; at < words * a_word; at += Steps * step * a_word, b += Steps * step * b_word) {
+    for (Index at = 0; words > 0;
+         words -= Steps * step, at += Steps * step * a_word, b += Steps * step * b_word) {
       simd::opaque(at);  // or g++ keeps an address for each word of each row, and spills them
       each_turn();
       ATTEND_UNROLL for (Index w = 0; w < Steps * step; w += step) {

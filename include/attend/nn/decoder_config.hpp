@@ -68,15 +68,12 @@ struct DecoderConfig {
     const auto number = [&](const char* name, double fallback) {
       return rope.get(name, config.get(name, fallback));
     };
-    const double fraction = number("partial_rotary_factor", 1);
-    const double rotated = fraction * static_cast<double>(attention.head_size);
-    if (rotated < 1 || fraction > 1) {
-      throw FileError(config.name(), ": \"partial_rotary_factor\" is ", fraction, " for a head size of ",
-                      attention.head_size);
+    // Transformers' Llama heeds it under some types of RoPE and ignores it under others.
+    if (const double fraction = number("partial_rotary_factor", 1); fraction != 1) {
+      throw FileError(config.name(), ": \"partial_rotary_factor\" is ", fraction,
+                      ", and only 1 is supported");
     }
-    return {.theta = number("rope_theta", RopeOptions().theta),
-            .rotary_size = static_cast<Index>(rotated),
-            .scaling = read_scaling(rope)};
+    return {.theta = number("rope_theta", RopeOptions().theta), .scaling = read_scaling(rope)};
   }
 
   RopeScaling read_scaling(const Config& rope) const {

@@ -20,7 +20,8 @@ inline namespace ATTEND_ISA {
 template <Real T = float>
 class RotaryEmbedder {
  public:
-  RotaryEmbedder(Index dim, double base) : RotaryEmbedder(dim, RopeOptions{.theta = base}) {}
+  RotaryEmbedder(Index dim, std::convertible_to<double> auto base)
+      : RotaryEmbedder(dim, RopeOptions{.theta = static_cast<double>(base)}) {}
   explicit RotaryEmbedder(Index head_size, const RopeOptions& options = {})
       : options_(options),
         frequencies_(rope_frequencies(head_size, options, "RotaryEmbedder")),
@@ -29,13 +30,40 @@ class RotaryEmbedder {
   const RopeOptions& options() const { return options_; }
   std::span<const float> frequencies() const { return frequencies_; }
   Index rotary_size() const { return 2 * std::ssize(frequencies_); }
-  /// For `cpu::rope`.
-  cpu::RopePairs pairs() const { return {rotary_size() / 2, options_.interleaved}; }
 
-  /// Tables of [1, length, rotary_size] for x [..., length, size], whose first position is `offset`.
+  /// What `apply_rope` needs to know to use these tables.
+  RotaryOptions rotary_options(int unsqueeze_dim = 1) const {
+    return {unsqueeze_dim, rotary_size(), options_.interleaved};
+  }
+
+  /// Tables of [1, length, rotary_size], whose first position is `offset`.
+  RopeTables<T, 3> forward(Index length, Index offset = 0, Executor& executor = default_executor()) const {
+    return make<T, 3>({1, length, rotary_size()}, counting_from(offset), executor);
+  }
+
+  /// The same for x [..., length, size].
   RopeTables<T, 3> forward(const TensorLike auto& x, Index offset = 0,
                            Executor& executor = default_executor()) const {
-    return make<T, 3>({1, const_view(x).shape(-2), rotary_size()}, counting_from(offset), executor);
+    return forward(const_view(x).shape(-2), offset, executor);
+  }
+
+  /// The same into the caller's tables, which are [length, rotary_size] or [1, length, rotary_size].
+  void forward_into(TensorLike auto&& cos, TensorLike auto&& sin, Index offset = 0,
+                    Executor& executor = default_executor()) const {
+    const Index length = attend::view(cos).shape(-2);
+    const RopeTables<T, 3> tables = forward(length, offset, executor);
+    const auto write = [&](const Tensor<T, 3>& table, auto to) {
+      const auto rows = [&] {
+        if constexpr (decltype(to)::rank == 2)
+          return to.unsqueeze(0);
+        else
+          return to;
+      }();
+      operands::check_output("RotaryEmbedder", rows, table.shape());
+      cpu::copy(table.view(), rows, executor);
+    };
+    write(tables.cos, attend::view(cos));
+    write(tables.sin, attend::view(sin));
   }
 
   /// Tables of [batch, length, rotary_size] for integer positions [batch, length], or [length] for a batch

@@ -4,6 +4,7 @@
 #include "attend/core/thread_pool.hpp"
 #include "attend/cpu/attention.hpp"
 #include "attend/ops/attention_checks.hpp"
+#include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {
 namespace attention_call {
@@ -35,24 +36,34 @@ void run(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, T
   AttentionProblem<T> problem{heads_first(q, layout), heads_first(k, layout), heads_first(v, layout),
                               heads_first(out, layout), options};
   detail::check_attention_shapes(op, problem.q.shape(), problem.k.shape(), problem.v.shape());
-  if (out.shape() != output_shape(q, v)) {
-    throw ArgumentError(op, ": the output is ", shape_text(out.shape()), ", expected ",
-                        shape_text(output_shape(q, v)));
-  }
+  operands::check_output(op, out, output_shape(q, v));
   detail::check_attention_options(op, problem);
 
+  const auto overlaps_an_input = [&](auto written) {
+    bool overlaps = may_overlap(written, q) || may_overlap(written, k) || may_overlap(written, v);
+    const auto check = [&](auto mask) { overlaps = overlaps || may_overlap(written, mask); };
+    options.additive_mask.visit(check);
+    options.keep_mask.visit(check);
+    options.key_mask.visit(check);
+    return overlaps;
+  };
+  options.weights.visit([&](auto weights) {
+    operands::check_output(op, weights, weights.shape());
+    if (overlaps_an_input(weights) || may_overlap(weights, out))
+      throw ArgumentError(op, ": weights overlaps another argument");
+  });
+
   // The kernel wants contiguous rows, and an output that it can write while it still reads.
-  std::array<Tensor<T, 4>, 3> copies;
-  std::size_t next = 0;
-  for (TensorView<const T, 4>* input : {&problem.q, &problem.k, &problem.v}) {
-    if (input->stride(3) != 1 || may_overlap(*input, problem.out))
-      *input = copies[next++] = Tensor<T, 4>(*input);
-  }
-  if (problem.out.stride(3) == 1) return cpu::attention<simd::DotFor<T>>(problem, executor);
-  auto dense = Tensor<T, 4>::uninitialized(problem.out.shape());
-  const TensorView<T, 4> strided = std::exchange(problem.out, dense.view());
-  cpu::attention<simd::DotFor<T>>(problem, executor);
-  attend::copy(dense.view(), strided);
+  using Input = operands::Input<T, 4>;
+  const Input queries(problem.q, operands::Accepts::rows, executor),
+      keys(problem.k, operands::Accepts::rows, executor),
+      values(problem.v, operands::Accepts::rows, executor);
+  const bool direct = operands::has_contiguous_rows(out) && !overlaps_an_input(out);
+  Tensor<T, 4> dense;
+  if (!direct) dense = Tensor<T, 4>::uninitialized(problem.out.shape());
+  cpu::attention<simd::DotFor<T>>(
+      AttentionProblem<T>{*queries, *keys, *values, direct ? problem.out : dense.view(), options}, executor);
+  if (!direct) cpu::copy(const_view(dense), problem.out, executor);
 }
 
 template <Real T, int Rank>

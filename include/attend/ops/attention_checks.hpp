@@ -37,9 +37,11 @@ void check_attention_options(const char* op, const AttentionProblem<T>& problem)
   const AttentionOptions& options = problem.options;
   if (options.window && *options.window < 1)
     throw ArgumentError(op, ": got a window of ", *options.window, ", expected at least 1");
-  if (!std::isfinite(problem.scale())) throw ArgumentError(op, ": got a scale of ", problem.scale());
-  if (!std::isfinite(options.soft_cap) || options.soft_cap < 0)
-    throw ArgumentError(op, ": got a soft cap of ", options.soft_cap);
+  if (!(std::abs(problem.scale()) <= 1e30)) throw ArgumentError(op, ": got a scale of ", problem.scale());
+  if (options.soft_cap != 0 && !(options.soft_cap >= 1e-30 && options.soft_cap <= 1e30)) {
+    throw ArgumentError(op, ": got a soft cap of ", options.soft_cap,
+                        ", expected 0 for none, or 1e-30 to 1e30");
+  }
 
   const auto key_starts = options.key_starts.empty() ? options.query_starts : options.key_starts;
   if (key_starts.size() != options.query_starts.size()) {

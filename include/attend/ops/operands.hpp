@@ -45,7 +45,7 @@ class Input {
   template <class... Outputs>
   Input(TensorView<const T, Rank> x, Accepts accepts, Executor& executor, const Outputs&... outputs)
       : view_(x) {
-    const auto clobbers = [&](const auto& out) {
+    [[maybe_unused]] const auto clobbers = [&](const auto& out) {
       return may_overlap(x, out) && !(accepts == Accepts::rows_in_place && same_view(x, out));
     };
     if ((accepts == Accepts::any_strides || has_contiguous_rows(x)) && !(clobbers(outputs) || ...)) return;

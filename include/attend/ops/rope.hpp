@@ -46,6 +46,14 @@ cpu::RopePairs checked_pairs(const char* op, TensorView<T, 4> out, TensorView<co
     throw ArgumentError(op, ": cos is ", shape_text(cos.shape()), " and sin is ", shape_text(sin.shape()),
                         ", expected one shape with a width of ", expected.back());
   }
+  if (options.unsqueeze_dim != 1 && options.unsqueeze_dim != 2) {
+    throw ArgumentError(op, ": got an unsqueeze_dim of ", options.unsqueeze_dim, ", expected 1 or 2");
+  }
+  if (const int axis = 3 - options.unsqueeze_dim;
+      cos.shape(axis) != x.shape(axis)) {  // which never broadcasts
+    throw ArgumentError(op, ": the tables have ", cos.shape(axis), " positions, but ", shape_text(x.shape()),
+                        " has a length of ", x.shape(axis));
+  }
   cos.broadcast(expected, op);
   operands::check_output(op, out, x.shape());
   return {size / 2, options.interleaved};

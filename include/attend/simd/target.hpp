@@ -31,7 +31,7 @@
 
 // Zen adds on pipes that do not multiply. SSE4a marks it: only AMD has that, and -march=native reports it
 // even for a processor that is newer than the compiler.
-#if defined(__SSE4A__) && defined(ATTEND_AVX512)
+#if defined(__SSE4A__) && defined(ATTEND_AVX512) && !defined(ATTEND_PLAIN_PRODUCT)
 #define ATTEND_SPARE_ADDERS 1
 #define ATTEND_ISA ATTEND_JOIN(ATTEND_VECTORS, _zen)
 #else
