@@ -1,7 +1,9 @@
-// Reading models: files, JSON settings and safetensors checkpoints.
+// Reading and writing models: files, JSON settings and safetensors checkpoints.
 #pragma once
 
 #include "attend/io/checkpoint.hpp"
 #include "attend/io/json.hpp"
 #include "attend/io/model_files.hpp"
+#include "attend/io/model_writer.hpp"
 #include "attend/io/safetensors.hpp"
+#include "attend/io/writing.hpp"

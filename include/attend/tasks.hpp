@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attend/tasks/classifier_trainer.hpp"
 #include "attend/tasks/factory.hpp"
 #include "attend/tasks/labels.hpp"
 #include "attend/tasks/load_options.hpp"

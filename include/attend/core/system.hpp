@@ -9,6 +9,7 @@
 
 #include <cerrno>
 #include <cstdint>
+#include <cstdio>
 #include <memory>
 #include <string>
 #include <string_view>
@@ -34,6 +35,25 @@ inline int allowed_cpus() {
 inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
 #ifdef MADV_HUGEPAGE
   madvise(start, size, MADV_HUGEPAGE);
+#endif
+}
+
+/// Waits until a file, or a folder's list of names, is on the disk.
+inline void sync(const std::string& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  const bool ok =
+      file >= 0 && (fsync(file) == 0 || errno == EINVAL);  // some file systems cannot sync folders
+  const int cause = errno;
+  if (file >= 0) close(file);
+  if (!ok) throw FileError("cannot write ", path, ": ", std::generic_category().message(cause));
+}
+
+/// Swaps two files or folders in one step. Returns false where the system cannot.
+inline bool exchange([[maybe_unused]] const std::string& a, [[maybe_unused]] const std::string& b) {
+#if defined(RENAME_EXCHANGE)
+  return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
+#else
+  return false;
 #endif
 }
 

@@ -109,6 +109,7 @@ class AdamW {
 
   /// With `steps`, all that a checkpoint has to keep.
   std::vector<State>& states() { return states_; }
+  const std::vector<State>& states() const { return states_; }
   Index& steps() { return steps_; }
 
  private:

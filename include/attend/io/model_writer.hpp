@@ -1,0 +1,146 @@
+#pragma once
+
+#include <algorithm>
+#include <array>
+#include <filesystem>
+#include <map>
+#include <string>
+#include <system_error>
+#include <vector>
+
+#include "attend/io/writing.hpp"
+
+namespace attend {
+
+inline constexpr std::array tokenizer_file_names{"tokenizer.json",
+                                                 "tokenizer_config.json",
+                                                 "special_tokens_map.json",
+                                                 "added_tokens.json",
+                                                 "vocab.txt",
+                                                 "vocab.json",
+                                                 "merges.txt"};
+
+/// Writes a model's folder so that no reader finds a model half written, or mixed with an earlier one.
+/// Whatever else the folder holds stays in it.
+class ModelWriter {
+  using Path = std::filesystem::path;
+
+ public:
+  /// Throws if the folder cannot be written, or holds a model that is not to be replaced. It changes nothing.
+  ModelWriter(const Path& folder, bool overwrite) : name_(folder.string()) {
+    if (folder.empty()) throw ArgumentError("cannot write a model to an empty path");
+    reporting([&] {
+      folder_ = std::filesystem::weakly_canonical(std::filesystem::absolute(folder));
+      if (!folder_.has_filename()) folder_ = folder_.parent_path();
+      Path nearest = folder_;
+      while (!exists(nearest)) nearest = nearest.parent_path();
+      std::filesystem::remove(new_folder_in(nearest));
+      if (nearest != folder_) return;
+      for (const Path& name : names_in(folder_)) {
+        if (is_model_file(name.string())) earlier_.push_back(name);
+      }
+    });
+    if (earlier_.empty()) return;
+    if (std::none_of(earlier_.begin(), earlier_.end(),
+                     [](const Path& p) { return is_weights(p.string()); })) {
+      throw FileError(name_, " has a ", earlier_.front().string(),
+                      " that is not part of a model; choose another folder");
+    }
+    if (!overwrite) throw FileError(name_, " already holds a model; choose another folder, or overwrite it");
+  }
+
+  /// `files` are contents by name, and include config.json.
+  void write(const std::map<std::string, Pieces>& files) const {
+    reporting([&] {
+      create_directories(folder_.parent_path());
+      const bool fresh = !exists(folder_);
+      Path staged = new_folder_in(fresh ? folder_.parent_path() : folder_);
+      try {
+        for (const auto& [name, contents] : files) write_file(staged / name, contents);
+        os::sync(staged.string());
+      } catch (...) {
+        remove_all(staged);
+        throw;
+      }
+      if (fresh) {
+        std::filesystem::rename(staged, folder_);
+      } else if (earlier_.empty() || !swap_in(staged)) {
+        move_in(staged);
+      }
+      os::sync((fresh ? folder_.parent_path() : folder_).string());
+    });
+  }
+
+ private:
+  static constexpr const char* config = "config.json";
+
+  static bool is_weights(const std::string& name) {
+    return name == "model.safetensors" || name == "model.safetensors.index.json" ||
+           name == "pytorch_model.bin" ||
+           (name.starts_with("model-0") && name.find("-of-") != name.npos && name.ends_with(".safetensors"));
+  }
+  static bool is_model_file(const std::string& name) {
+    return is_weights(name) || name == config ||
+           std::count(tokenizer_file_names.begin(), tokenizer_file_names.end(), name) > 0;
+  }
+
+  static std::vector<Path> names_in(const Path& folder) {
+    std::vector<Path> names;
+    for (const auto& entry : std::filesystem::directory_iterator(folder))
+      names.push_back(entry.path().filename());
+    return names;
+  }
+
+  static Path new_folder_in(const Path& parent) {
+    for (int attempt = 0;; ++attempt) {
+      Path path = parent / concat(".partial-", os::process_id(), '-', attempt);
+      if (create_directory(path)) return path;
+    }
+  }
+
+  void reporting(const auto& action) const {
+    try {
+      action();
+    } catch (const std::filesystem::filesystem_error& error) {
+      throw FileError("cannot write a model to ", name_, ": ", error.code().message());
+    }
+  }
+
+  /// Replaces the earlier model in one step. A mount point and the working directory cannot be swapped.
+  bool swap_in(Path& staged) const {
+    const Path beside = folder_.string() + staged.filename().string();
+    std::error_code error;
+    if (equivalent(folder_, ".", error)) return false;
+    permissions(staged, status(folder_).permissions(), error);
+    std::filesystem::rename(staged, beside, error);
+    if (error) return false;
+    staged = beside;
+    if (!os::exchange(staged.string(), folder_.string())) return false;
+    os::sync(folder_.parent_path().string());
+    for (const Path& name : names_in(staged)) {
+      if (!is_model_file(name.string())) std::filesystem::rename(staged / name, folder_ / name);
+    }
+    for (const Path& name : names_in(staged)) std::filesystem::remove(staged / name);
+    std::filesystem::remove(staged);
+    return true;
+  }
+
+  /// File by file. Nothing opens a folder without its config, so that leaves first and arrives last.
+  void move_in(const Path& staged) const {
+    std::filesystem::remove(folder_ / config);
+    for (const Path& name : earlier_) {
+      if (!exists(staged / name)) std::filesystem::remove(folder_ / name);
+    }
+    for (const Path& name : names_in(staged)) {
+      if (name != config) std::filesystem::rename(staged / name, folder_ / name);
+    }
+    std::filesystem::rename(staged / config, folder_ / config);
+    std::filesystem::remove(staged);
+  }
+
+  std::string name_;
+  Path folder_;
+  std::vector<Path> earlier_;  // the files of the model that is there
+};
+
+}  // namespace attend

@@ -1,0 +1,94 @@
+// Writing files: safetensors straight from the tensors' memory, and replacing a file in one step.
+#pragma once
+
+#include <cerrno>
+#include <cstdint>
+#include <filesystem>
+#include <fstream>
+#include <map>
+#include <span>
+#include <string>
+#include <string_view>
+#include <system_error>
+#include <type_traits>
+#include <utility>
+#include <vector>
+
+#include "attend/io/safetensors.hpp"
+
+namespace attend {
+
+/// A file's contents, as pieces of memory that follow one another.
+using Pieces = std::vector<std::string_view>;
+
+inline std::string joined(const Pieces& pieces) {
+  std::size_t size = 0;
+  for (const std::string_view piece : pieces) size += piece.size();
+  std::string whole;
+  whole.reserve(size);
+  for (const std::string_view piece : pieces) whole += piece;
+  return whole;
+}
+
+/// Lays tensors out as a safetensors file. It copies none, so they must live until the file is written.
+class SafetensorsWriter {
+ public:
+  explicit SafetensorsWriter(const std::map<std::string, std::string>& metadata = {{"format", "pt"}})
+      : entries_{{"__metadata__", metadata}} {}
+
+  /// `values` are row-major. Add doubles before floats, and every tensor is aligned.
+  template <class T>
+  requires std::same_as<T, float> || std::same_as<T, double>
+  void add(const std::string& name, const std::vector<Index>& shape, const T* values) {
+    if (entries_.contains(name)) throw ArgumentError("SafetensorsWriter: got ", name, " twice");
+    std::size_t bytes = sizeof(T);
+    for (const Index size : shape) bytes *= static_cast<std::size_t>(size);
+    entries_[name] = {{"dtype", std::same_as<T, float> ? "F32" : "F64"},
+                      {"shape", shape},
+                      {"data_offsets", {end_, end_ + bytes}}};
+    end_ += bytes;
+    pieces_.emplace_back(reinterpret_cast<const char*>(values), bytes);
+  }
+
+  /// The whole file. Valid until the next call, and while this object lives.
+  const Pieces& pieces() {
+    std::string json = entries_.dump();
+    json.resize(round_up(std::ssize(json), 8), ' ');
+    const std::uint64_t size = json.size();
+    header_ = std::string(reinterpret_cast<const char*>(&size), sizeof size) + json;
+    pieces_.front() = header_;
+    return pieces_;
+  }
+
+ private:
+  Json entries_;
+  std::string header_;
+  Pieces pieces_{""};  // the header goes first
+  std::size_t end_ = 0;
+};
+
+/// Returns once the contents are on the disk.
+inline void write_file(const std::filesystem::path& path, const Pieces& contents) {
+  std::ofstream out(path, std::ios::binary);
+  for (const std::string_view piece : contents) out.write(piece.data(), std::ssize(piece));
+  if (out) out.close();
+  if (!out) throw FileError("cannot write ", path.string(), ": ", std::generic_category().message(errno));
+  os::sync(path.string());
+}
+
+/// Writes PATH.partial and renames it, so that `path` has either its old contents or all of the new ones.
+inline void replace_file(const std::filesystem::path& path, const Pieces& contents) {
+  const std::filesystem::path partial = path.string() + ".partial";
+  std::error_code error;
+  try {
+    write_file(partial, contents);
+    std::filesystem::rename(partial, path, error);
+    if (error) throw FileError("cannot write ", path.string(), ": ", error.message());
+  } catch (...) {
+    std::filesystem::remove(partial, error);
+    throw;
+  }
+  os::sync(std::filesystem::absolute(path).parent_path().string());
+}
+
+}  // namespace attend

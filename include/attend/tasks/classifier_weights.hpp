@@ -1,0 +1,214 @@
+#pragma once
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <memory>
+#include <numeric>
+#include <optional>
+#include <set>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "attend/io/model_writer.hpp"
+#include "attend/tasks/labels.hpp"
+#include "attend/tasks/linear_head.hpp"
+#include "attend/tasks/train_options.hpp"
+
+namespace attend::inline ATTEND_ISA {
+
+/// A classifier in training: its variables, from a base model and a kept or new head, and the files that
+/// they are saved as. It copies all that it needs, so the base may then be replaced.
+class ClassifierWeights {
+ public:
+  ClassifierWeights(const ModelFiles& base, const std::vector<std::string>& labels,
+                    const TrainOptions& options)
+      : json_(base.open("config.json")),
+        config_(json_),
+        labels_(labels),
+        seed_(options.seed),
+        executor_(options.load.make_executor()),
+        prefix_(concat(config_.family->model_type, '.')) {
+    if (const auto rate = options.dropout)
+      config_.dropout = {*rate, *rate, config_.family->distilled ? 0 : *rate, *rate};
+    if (options.head == Head::linear && 2 * linear_head::outputs(label_count()) > config_.width) {
+      throw ArgumentError("TrainOptions: a linear head on this model can have at most ", config_.width / 2,
+                          " labels, and got ", label_count());
+    }
+    const Checkpoint checkpoint(base);
+    const std::string stored_prefix = EncoderParameters(checkpoint, config_).prefix;
+    EncoderParameters(Copier{checkpoint, stored_prefix, *this, !options.freeze_encoder}, config_);
+    add_head(checkpoint, stored_prefix, options.head);
+
+    files_["config.json"] = saved_config().dump(2) + "\n";
+    for (const char* name : tokenizer_file_names) {
+      if (base.has(name)) files_[name] = base.open(name).bytes();
+    }
+    // Without a limit, Transformers' tokenizer would not cut texts to what the model takes.
+    files_.try_emplace("tokenizer_config.json", Json{{"model_max_length", config_.positions}}.dump(2) + "\n");
+  }
+
+  const EncoderConfig& config() const { return config_; }
+  const Variables<>& variables() const { return variables_; }
+  const std::string& config_text() const { return files_.at("config.json"); }
+
+  /// Calls `use` with the contents of the model's files by name, which refer to the variables' memory.
+  void with_files(const auto& use) const {
+    SafetensorsWriter writer;
+    for (const auto& variable : variables_) {
+      if (!variable->name().starts_with("linear."))
+        writer.add(variable->name(), variable->shape(), variable->values().data());
+    }
+    linear_head::Stored stored;
+    if (const HeadParameters head(variables_, config_, prefix_); head.linear()) {
+      stored = linear_head::store(head.classifier, config_, label_count());
+      writer.add(pooler_name(prefix_) + ".weight", {config_.width, config_.width},
+                 stored.pooler_weight.data());
+      writer.add(pooler_name(prefix_) + ".bias", {config_.width}, stored.pooler_bias.data());
+      writer.add("classifier.weight", {label_count(), config_.width}, stored.classifier_weight.data());
+      writer.add("classifier.bias", {label_count()}, stored.classifier_bias.data());
+    }
+    std::map<std::string, Pieces> files{{"model.safetensors", writer.pieces()}};
+    for (const auto& [name, contents] : files_) files[name] = {contents};
+    use(files);
+  }
+
+ private:
+  /// Answers like a checkpoint, and makes a variable of each tensor that it is asked for.
+  struct Copier {
+    const Checkpoint& checkpoint;
+    const std::string& stored_prefix;
+    ClassifierWeights& to;
+    bool trainable;
+
+    static bool has(const std::string&) { return false; }  // so it is asked with the family's prefix
+    Parameter<> parameter(const std::string& name, std::initializer_list<Index> shape) const {
+      const std::string stored_name = stored_prefix + name.substr(to.prefix_.size());
+      return to.variables_.add(name, shape, checkpoint.parameter(stored_name, shape).tensor(), trainable);
+    }
+  };
+
+  struct Layer {
+    Tensor<float, 2> weight, bias;
+  };
+
+  Index label_count() const { return std::ssize(labels_); }
+  std::string pooler_name(const std::string& prefix) const {
+    return (config_.family->head.prefixed ? prefix : "") + config_.family->head.pooler;
+  }
+
+  void add(const std::string& name, Layer layer) {
+    const Index outputs = layer.weight.shape(0);
+    variables_.add(name + ".weight", {outputs, config_.width}, std::move(layer.weight), true);
+    variables_.add(name + ".bias", {outputs}, std::move(layer.bias), true);
+  }
+
+  void add_head(const Checkpoint& checkpoint, const std::string& stored_prefix, Head kind) {
+    const std::string pooler = pooler_name(stored_prefix);
+    const bool has_pooler = checkpoint.has(pooler + ".weight");
+    std::optional<Affine> linear, classifier;
+    if (checkpoint.has("linear.weight") || (has_pooler && checkpoint.has("classifier.weight"))) {
+      const HeadParameters head(checkpoint, config_, stored_prefix);
+      linear = linear_head::recover(head, config_);
+      if (!linear) classifier = head.classifier;
+    }
+    const auto fits = [](const std::optional<Affine>& layer, Index rows) {
+      return layer && layer->weight.rows == rows;
+    };
+    if (kind == Head::linear) {
+      const Index outputs = linear_head::outputs(label_count());
+      return add("linear", fits(linear, outputs) ? in_our_order(*linear) : uniform_layer(outputs));
+    }
+    if (has_pooler && (!linear || !checkpoint.has("classifier.weight"))) {
+      const Affine kept = Affine::linear(checkpoint, pooler, config_.width, config_.width);
+      add(pooler_name(prefix_), {kept.weight.tensor(), kept.bias.tensor()});
+    } else {
+      add(pooler_name(prefix_), normal_layer(config_.width));
+    }
+    add("classifier",
+        fits(classifier, label_count()) ? in_our_order(*classifier) : normal_layer(label_count()));
+  }
+
+  std::uint64_t next_seed() { return derive_seed(seed_, SeedUse::initial_values, draws_++); }
+
+  /// As Transformers starts a layer.
+  Layer normal_layer(Index outputs) {
+    const NormalOptions normal{.seed = next_seed(), .deviation = json_.get("initializer_range", 0.02)};
+    return {random_normal({outputs, config_.width}, normal, *executor_), Tensor<float, 2>(1, outputs)};
+  }
+
+  /// As torch.nn.Linear does.
+  Layer uniform_layer(Index outputs) {
+    const double bound = 1 / std::sqrt(static_cast<double>(config_.width));
+    return {random_uniform({outputs, config_.width}, {next_seed(), -bound, bound}, *executor_),
+            random_uniform({1, outputs}, {next_seed(), -bound, bound}, *executor_)};
+  }
+
+  /// For each of our labels, the base's: by name, in any case, if all are there, and otherwise by position.
+  std::vector<Index> stored_order(Index outputs) const {
+    const auto lower = [](std::string name) {
+      for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
+      return name;
+    };
+    const std::vector<std::string> stored = Labels(json_, outputs, outputs == 1).names();
+    std::map<std::string, Index> exact, folded;
+    for (Index i = 0; i < std::ssize(stored); ++i) exact[stored[i]] = folded[lower(stored[i])] = i;
+    std::vector<Index> by_position(labels_.size()), by_name;
+    std::iota(by_position.begin(), by_position.end(), 0);
+    for (const std::string& name : labels_) {
+      if (exact.contains(name)) {
+        by_name.push_back(exact[name]);
+      } else if (folded.contains(lower(name))) {
+        by_name.push_back(folded[lower(name)]);
+      }
+    }
+    return std::set(by_name.begin(), by_name.end()).size() == labels_.size() ? by_name : by_position;
+  }
+
+  Layer in_our_order(const Affine& stored) const {
+    const std::vector<Index> order = stored_order(stored.weight.rows);
+    if (stored.weight.rows == 1) {
+      const float sign = order.front() == 0 ? 1 : -1;
+      return {stored.weight.scaled(sign).tensor(), stored.bias.scaled(sign).tensor()};
+    }
+    const Tensor<float, 2> bias = stored.bias.tensor();
+    Layer layer{Tensor<float, 2>(label_count(), config_.width), Tensor<float, 2>(1, label_count())};
+    for (Index i = 0; i < label_count(); ++i) {
+      stored.weight.read(order[i], 1, layer.weight[i].data());
+      layer.bias(0, i) = bias(0, order[i]);
+    }
+    return layer;
+  }
+
+  Json saved_config() const {
+    Json json = json_.json();
+    for (const char* stale :
+         {"id2label", "label2id", "num_labels", "_num_labels", "_name_or_path", "finetuning_task",
+          "sbert_ce_default_activation_function", "sentence_transformers"}) {
+      json.erase(stale);
+    }
+    json["model_type"] = config_.family->model_type;
+    json["architectures"] = {
+        concat(config_.family->distilled ? "Distil" : "", "BertForSequenceClassification")};
+    json["problem_type"] = "single_label_classification";
+    json["dtype"] = json["torch_dtype"] = "float32";
+    for (Index i = 0; i < label_count(); ++i) {
+      json["id2label"][std::to_string(i)] = labels_[i];
+      json["label2id"][labels_[i]] = i;
+    }
+    return json;
+  }
+
+  Config json_;
+  EncoderConfig config_;
+  std::vector<std::string> labels_;
+  std::uint64_t seed_;
+  Index draws_ = 0;
+  std::shared_ptr<Executor> executor_;
+  std::string prefix_;
+  Variables<> variables_;
+  std::map<std::string, std::string> files_;  // all but the weights
+};
+
+}  // namespace attend::inline ATTEND_ISA
