@@ -1,0 +1,216 @@
+#include <barrier>
+#include <limits>
+#include <thread>
+
+#include "support/real_model.hpp"
+#include "tasks/training_run.hpp"
+
+namespace attend::testing {
+namespace {
+
+auto losses_near(const std::vector<double>& expected, double tolerance) {
+  return ::testing::Pointwise(::testing::DoubleNear(tolerance), expected);
+}
+
+TEST(ClassifierTrainer, TenStepsTrackPyTorch) {
+  for (const char* name : {"distilbert", "bert", "distilbert-linear-head", "bert-linear-head"}) {
+    const TrainingRun run(name);
+    EXPECT_THAT(run.finish().losses(), losses_near(run.losses, 1e-4)) << name;
+  }
+}
+
+TEST(ClassifierTrainer, TenStepsOfThePublishedModelTrackPyTorch) {
+  const auto folder = real_model("distilbert/distilbert-base-uncased-finetuned-sst-2-english");
+  if (!folder) GTEST_SKIP() << "the checkpoint is not under $ATTEND_MODELS";
+  TrainingRun run("published");
+  run.base = *folder;
+  EXPECT_THAT(run.finish().losses(), losses_near(run.losses, 2e-3));
+}
+
+TEST(ClassifierTrainer, TheSeedDecidesTheBitsAndTheThreadsDoNot) {
+  for (const auto& [name, precision] : precision_names) {
+    auto run = TrainingRun::random("bert");
+    run.options.batch_size = 10;
+    run.options.load = {.precision = precision, .threads = 1};
+    const auto expected = saved_weights(run.finish());
+    for (const int threads : {2, 5}) {
+      run.options.load.threads = threads;
+      EXPECT_TRUE(saved_weights(run.finish()) == expected) << name << " on " << threads;
+    }
+    run.options.seed = 1;
+    EXPECT_FALSE(saved_weights(run.finish()) == expected);
+  }
+}
+
+TEST(ClassifierTrainer, SplittingABatchChangesNothing) {
+  for (const char* name : {"distilbert", "bert-linear-head"}) {
+    auto run = TrainingRun::random(name);
+    const std::vector<double> whole = run.finish().losses();
+    for (const Index tokens : {1, 30}) {
+      run.options.tokens_per_pass = tokens;
+      EXPECT_THAT(run.finish().losses(), losses_near(whole, 1e-4)) << name << " in parts of " << tokens;
+    }
+    run.options.dropout = 0;
+    EXPECT_THAT(run.finish().losses(), ::testing::Not(losses_near(whole, 1e-2))) << "dropout was on";
+  }
+}
+
+TEST(ClassifierTrainer, TwoRanksMatchOne) {
+  auto run = TrainingRun::random("distilbert");
+  run.options.batch_size = 3;  // leaves a batch of one, so that a rank has no share
+  std::array<std::span<float>, 2> values;
+  std::barrier meeting(2, [&]() noexcept {
+    for (std::size_t i = 0; i < values[0].size(); ++i) values[0][i] = values[1][i] += values[0][i];
+  });
+  const auto rank = [&](int index) {
+    TrainingRun mine = run;
+    mine.options.load.threads = 1;
+    mine.options.rank = index;
+    mine.options.ranks = 2;
+    mine.options.sum_across_ranks = [&, index](std::span<float> part) {
+      values[index] = part;
+      meeting.arrive_and_wait();
+    };
+    return mine.finish();
+  };
+  std::map<std::string, std::string> second;
+  std::thread other([&] { second = saved_weights(rank(1)); });
+  const ClassifierTrainer first = rank(0);
+  other.join();
+  EXPECT_TRUE(saved_weights(first) == second);
+  EXPECT_THAT(first.losses(), losses_near(run.finish().losses(), 1e-4));
+}
+
+TEST(ClassifierTrainer, ReportsEachStepAndPauses) {
+  const auto run = TrainingRun::random("distilbert");
+  ClassifierTrainer trainer = run.start();
+  std::vector<TrainStep> steps;
+  const auto record = [&](const TrainStep& step) {
+    steps.push_back(step);
+    trainer.classify(run.data.texts);
+    return step.step != 4 && step.step != 10;
+  };
+  EXPECT_FALSE(trainer.run(record));
+  EXPECT_EQ(steps.size(), 4U);
+  EXPECT_TRUE(trainer.run(record));
+  EXPECT_TRUE(trainer.run(record));
+  ASSERT_EQ(steps.size(), 10U);
+  EXPECT_EQ(trainer.losses(), run.finish().losses());
+
+  for (Index i = 9, left = 0; i >= 0; left += steps[i--].tokens) {
+    EXPECT_EQ(steps[i].step, i + 1);
+    EXPECT_EQ(steps[i].total_steps, 10);
+    EXPECT_EQ(steps[i].epoch, i / 3 + 1);
+    EXPECT_EQ(steps[i].ends_epoch, i % 3 == 2 || i == 9);
+    EXPECT_EQ(steps[i].loss, trainer.losses()[i]);
+    EXPECT_EQ(steps[i].tokens_left, left);
+    EXPECT_DOUBLE_EQ(steps[i].learning_rate, 1e-4 * static_cast<double>(10 - i));
+    EXPECT_GT(steps[i].gradient_norm, 0);
+  }
+  Index tokens = 0;
+  for (const Config cases(File::open(run.base / "expected.json"));
+       const Json& text : cases.json().at("cases"))
+    tokens += std::ssize(text.at("ids"));
+  for (const Index i : {0, 3, 6})
+    EXPECT_EQ(steps[i].tokens + steps[i + 1].tokens + steps[i + 2].tokens, tokens);
+  EXPECT_NE(steps[0].tokens, steps[3].tokens) << "each epoch has its own order";
+}
+
+TEST(ClassifierTrainer, AResumedRunEqualsAnUnbrokenOne) {
+  const TempDir dir;
+  const auto file = dir.path() / "checkpoint";
+  for (const Index stop : {0, 3, 4, 10}) {
+    auto run = TrainingRun::random(stop == 3 ? "bert-linear-head" : "distilbert");
+    if (stop == 4) run.options.load.precision = Precision::bf16;
+    ClassifierTrainer unbroken = run.start();
+    unbroken.save_checkpoint(file);
+    unbroken.run([&](const TrainStep& step) {
+      if (step.step == stop) unbroken.save_checkpoint(file);
+      return true;
+    });
+    ClassifierTrainer resumed = run.start();
+    resumed.run([](const TrainStep&) { return false; });  // what it did before is forgotten
+    resumed.resume(file);
+    EXPECT_EQ(std::ssize(resumed.losses()), stop);
+    EXPECT_TRUE(resumed.run());
+    EXPECT_EQ(resumed.losses(), unbroken.losses());
+    EXPECT_TRUE(saved_weights(resumed) == saved_weights(unbroken)) << "from step " << stop;
+  }
+}
+
+TEST(ClassifierTrainer, ResumeRefusesAnotherRun) {
+  const TempDir dir;
+  const auto file = dir.path() / "checkpoint";
+  const TrainingRun run("distilbert");
+  run.start().save_checkpoint(file);
+  const auto expect_refused = [&](const char* cause, const std::function<void(TrainingRun&)>& change) {
+    TrainingRun other = run;
+    change(other);
+    EXPECT_THAT([&] { other.start().resume(file); }, fails_with(file.string(), cause));
+  };
+  expect_refused("texts was", [](TrainingRun& r) { r.data.texts[3] = "bad"; });
+  expect_refused("labels was", [](TrainingRun& r) { r.data.labels[3] = 0; });
+  expect_refused("model was", [](TrainingRun& r) { r.base = fixture("models/bert"); });
+  expect_refused("batch_size was 4 and is now 2", [](TrainingRun& r) { r.options.batch_size = 2; });
+  expect_refused("max_steps was", [](TrainingRun& r) { r.options.max_steps = 9; });
+  expect_refused("precision was", [](TrainingRun& r) { r.options.load.precision = Precision::bf16; });
+  EXPECT_THAT([&] { run.start().resume(run.base / "model.safetensors"); },
+              fails_with("not a training checkpoint"));
+
+  std::string bytes(File::open(file).bytes());
+  EXPECT_THAT([&] { run.start().resume(dir.write("cut", bytes.substr(0, bytes.size() - 4))); },
+              fails_with("cut short"));
+  const std::string key = R"("attend_checkpoint":")";
+  bytes[bytes.find(key) + key.size()] = '7';
+  EXPECT_THAT([&] { run.start().resume(dir.write("newer", bytes)); }, fails_with("format version 7"));
+}
+
+TEST(ClassifierTrainer, ANonFiniteLossChangesNothing) {
+  TrainingRun run("distilbert");
+  bool spoil = false;
+  run.options.sum_across_ranks = [&](std::span<float> values) {
+    if (std::exchange(spoil, false)) values[0] = std::numeric_limits<float>::quiet_NaN();
+  };
+  ClassifierTrainer trainer = run.start();
+  trainer.run([](const TrainStep& step) { return step.step < 2; });
+  const auto before = saved_weights(trainer);
+  spoil = true;
+  EXPECT_THAT([&] { trainer.run(); }, fails_with("loss is not finite at step 3"));
+  EXPECT_TRUE(saved_weights(trainer) == before);
+  trainer.run();
+  EXPECT_EQ(trainer.losses(), run.finish().losses());
+
+  run.options.learning_rate = 1e30;
+  EXPECT_THAT([&] { run.finish(); }, fails_with("not finite"));
+}
+
+TEST(ClassifierTrainer, RefusesBadDataAndOptions) {
+  const auto expect_refused = [](const char* cause, void (*change)(TrainingSet&, TrainOptions&)) {
+    TrainingRun run("distilbert");
+    change(run.data, run.options);
+    EXPECT_THAT([&] { run.start(); }, fails_with(cause));
+  };
+  expect_refused("no texts", [](auto& data, auto&) { data = {}; });
+  expect_refused("9 labels for 10 texts", [](auto& data, auto&) { data.labels.pop_back(); });
+  expect_refused("text 4 has the label 2", [](auto& data, auto&) { data.labels[4] = 2; });
+  expect_refused("text 0 has the label -1", [](auto& data, auto&) { data.labels[0] = -1; });
+  expect_refused("two classes", [](auto& data, auto&) { data.labels.assign(10, 1); });
+  expect_refused("\"a\" twice", [](auto& data, auto&) { data.label_names = {"a", "a"}; });
+  expect_refused("UTF-8", [](auto& data, auto&) { data.label_names[1] = "\xff"; });
+  expect_refused("epochs is 0", [](auto&, auto& options) { options.epochs = 0; });
+  expect_refused("batch_size is 0", [](auto&, auto& options) { options.batch_size = 0; });
+  expect_refused("learning_rate is -1", [](auto&, auto& options) { options.learning_rate = -1; });
+  expect_refused("max_steps is -1", [](auto&, auto& options) { options.max_steps = -1; });
+  expect_refused("dropout is 1", [](auto&, auto& options) { options.dropout = 1; });
+  expect_refused("tokens_per_pass", [](auto&, auto& options) { options.tokens_per_pass = 0; });
+  expect_refused("sum_across_ranks", [](auto&, auto& options) { options.ranks = 2; });
+  expect_refused("rank is 1", [](auto&, auto& options) { options.rank = 1; });
+  expect_refused("AdamW", [](auto&, auto& options) { options.optimizer.clip = -1; });
+  expect_refused("at most 12 labels", [](auto& data, auto& options) {
+    options.head = Head::linear;
+    for (int i = 0; i < 11; ++i) data.label_names.push_back(concat(i));
+  });
+}
+
+}  // namespace
+}  // namespace attend::testing
