@@ -170,7 +170,7 @@ TEST_F(RopeAttentionTest, LongPiecesEqualTheWholeUnderEveryRopeOption) {
   for (Index i = 0; i < input.size(); ++i) input.data()[i] = x.data()[i * i % 863];
   const auto run_whole = [&](const RopeOptions& rope) {
     const RopeAttention<float> own({.hidden_size = width, .num_heads = 3, .kv_heads = 1, .rope = rope});
-    const auto whole = own.forward(input, {.causal = true, .window = 100});
+    auto whole = own.forward(input, {.causal = true, .window = 100});
     cache.clear();
     for (Index first = 0, count = 1; first < 300; first += count++) {
       const auto y =

@@ -19,11 +19,11 @@ class SpareBuffers {
 
   /// Null once the thread is ending, when the destructor of a static object may still do work.
   static SpareBuffers* of_this_thread() {
-    if (ended_) return nullptr;
+    if (ended) return nullptr;
     thread_local SpareBuffers spares;
     return &spares;
   }
-  ~SpareBuffers() { ended_ = true; }
+  ~SpareBuffers() { ended = true; }
 
   /// Sizes are rounded up to a power of two, so that slowly growing inputs share buffers. Pages that are
   /// never touched cost nothing. The spare that was used last is likeliest to be in cache.
@@ -47,7 +47,7 @@ class SpareBuffers {
   static inline std::atomic<int> keepers{0};  // see KeepScratch
 
  private:
-  static inline thread_local bool ended_ = false;
+  static inline thread_local bool ended = false;
   static constexpr std::size_t most_buffers = 256;
   static Index most_bytes() { return Index{keepers.load(std::memory_order_relaxed) > 0 ? 2048 : 96} << 20; }
 
