@@ -78,6 +78,25 @@ TEST(TextClassifierErrors, AVocabularyLargerThanTheEmbeddings) {
   EXPECT_THAT(load_and_use, fails_with("103"));
 }
 
+TEST(TextClassifierErrors, AVocabularyThatIsCutShort) {
+  const auto loading = [](Index tokens, Index rows) {
+    return loading_edited("distilbert", [=](EditableModel& model) {
+      std::string& lines = model.other_files.at("vocab.txt");
+      std::size_t end = 0;
+      for (Index i = 0; i < tokens; ++i) end = lines.find('\n', end) + 1;
+      lines.resize(end);
+      lines += "\n\r\n";
+      model.config["vocab_size"] = rows;
+      model.keep_rows("distilbert.embeddings.word_embeddings.weight", rows);
+    });
+  };
+  EXPECT_THAT(loading(80, 103), fails_with("80", "103", "vocab.txt looks cut"));
+  EXPECT_THAT(loading(103, 1024), fails_with("vocab.txt looks cut"));
+  EXPECT_NO_THROW(loading(103, 103)());
+  EXPECT_NO_THROW(loading(98, 103)());
+  EXPECT_NO_THROW(loading(103, 128)());
+}
+
 TEST(TextClassifierErrors, AWeightThatIsNotANumber) {
   for (const char* name :
        {"distilbert.embeddings.LayerNorm.bias", "distilbert.transformer.layer.1.ffn.lin1.weight",

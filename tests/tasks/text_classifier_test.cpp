@@ -1,6 +1,7 @@
 #include "attend/tasks/text_classifier.hpp"
 
 #include <atomic>
+#include <locale>
 #include <thread>
 
 #include "support/expect.hpp"
@@ -47,6 +48,28 @@ std::vector<std::vector<float>> logits_of(const std::vector<Prediction>& predict
   std::vector<std::vector<float>> logits;
   for (const Prediction& prediction : predictions) logits.push_back(prediction.logits);
   return logits;
+}
+
+TEST(TextClassifierMemory, TrimmingChangesNoAnswer) {
+  for (const std::string model : {"bert", "distilbert-f16-sharded"}) {
+    const auto classifier = TextClassifier::load(fixture("models/" + model));
+    classifier.trim_memory();
+    expect_cases(classifier, cases_of(model));
+  }
+}
+
+TEST(TextClassifierLocale, ADecimalCommaChangesNothing) {
+  struct DecimalComma : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\1"; }
+  };
+  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
+  for (const std::string model : {"bert", "distilbert"}) {
+    EXPECT_NO_THROW(expect_cases(TextClassifier::load(fixture("models/" + model)), cases_of(model)));
+  }
+  EXPECT_EQ(concat(1234.5), "1234.5");
+  std::locale::global(before);
 }
 
 TEST(TextClassifier, MatchesTransformersOnEveryStoredForm) {

@@ -31,6 +31,33 @@ TEST(VocabTxt, TheLastDuplicateWins) {
   EXPECT_EQ(bare_ids(tokenizer_from({{"vocab.txt", "[UNK]\na\nb\na\n"}}), "a b"), (Ids{3, 2}));
 }
 
+TEST(VocabTxt, BlankLinesAtTheEndAreNoTokens) {
+  EXPECT_EQ(tokenizer_from({{"vocab.txt", "[UNK]\n[CLS]\n[SEP]\n[PAD]\n[MASK]\n\n \r\n"}}).size(), 5);
+}
+
+TEST(VocabTxt, AWordOfManyChunksIsOneUnknownToken) {
+  const Tokenizer tokenizer = tokenizer_from({{"vocab.txt", "[UNK]\na\n##a\n\U00010330\n##\U00010330\n"}});
+  for (const char* letter : {"a", "\U00010330"}) {
+    for (int size = 101; size < 20000; size += 97) {
+      const std::string text = "a " + repeated(letter, size) + " a";
+      ASSERT_EQ(tokenizer.encode(text, {.max_length = 8, .special_tokens = false}).ids, (Ids{1, 0, 1}))
+          << size;
+    }
+  }
+}
+
+TEST(TruncationSide, LeftKeepsTheEnd) {
+  const auto with = [](std::string_view config) {
+    return tokenizer_from({{"vocab.txt", "[UNK]\n[CLS]\n[SEP]\na\nb\n"}, {"tokenizer_config.json", config}});
+  };
+  const std::string text = repeated("a ", 5000) + "b";
+  const Encoding left = with(R"({"truncation_side": "left"})").encode(text, {.max_length = 4});
+  EXPECT_EQ(left.ids, (Ids{1, 3, 4, 2}));
+  EXPECT_TRUE(left.truncated);
+  EXPECT_EQ(with("{}").encode(text, {.max_length = 4}).ids, (Ids{1, 3, 3, 2}));
+  EXPECT_THAT([&] { with(R"({"truncation_side": "both"})"); }, fails_with("truncation_side", "both"));
+}
+
 TEST(VocabTxt, RefusesWhatItCannotRead) {
   EXPECT_THAT(loading_files({}), fails_with("tokenizer.json", "vocab.txt"));
   EXPECT_THAT(loading_files({{"vocab.txt", ""}}), fails_with("vocab.txt", "[UNK]"));

@@ -17,7 +17,7 @@ struct Prediction {
   int index = 0;    ///< of `label` among the classifier's labels
   float score = 0;  ///< the label's probability; for a regression head, its value
   std::vector<float> logits;
-  bool truncated = false;  ///< the text was longer than the model takes, and only its start was read
+  bool truncated = false;  ///< the text was longer than the model takes, and was cut
 };
 
 class Labels {
@@ -51,6 +51,7 @@ class Labels {
   }
 
   const std::vector<std::string>& names() const { return names_; }
+  bool is_regression() const { return scoring_ == Scoring::raw; }
 
   Prediction predict(std::span<const float> logits) const {
     const auto sigmoid = [](float x) { return 1 / (1 + std::exp(-x)); };

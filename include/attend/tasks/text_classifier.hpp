@@ -32,12 +32,13 @@ class TextClassifier {
     const HeadParameters head(checkpoint, config, encoder.prefix);
 
     TextClassifier classifier(Tokenizer::load(files), Labels(json, head.outputs(), head.linear()));
-    if (classifier.tokenizer_.size() > config.vocabulary) {
-      throw FileError(files.name(), ": the tokenizer has ", classifier.tokenizer_.size(),
-                      " tokens, but the model has ", config.vocabulary);
-    }
+    check_vocabulary(files, classifier.tokenizer_.size(), config.vocabulary);
     classifier.max_length_ = length_limit(files, config.positions);
     classifier.executor_ = options.executor;
+    // A parameter gives up its pages when it dies.
+    classifier.trim_ = [checkpoint, config, name = encoder.prefix + "embeddings.word_embeddings.weight"] {
+      checkpoint.parameter(name, {config.vocabulary, config.width});
+    };
     classifier.model_ = with_backend(options, [&]<class B>(const B& backend) -> Model {
       const auto model =
           std::make_shared<const SequenceClassifier<B>>(config, std::move(encoder), head, backend);
@@ -53,8 +54,8 @@ class TextClassifier {
   /// One prediction for each text, in order. Many at once is faster than one at a time.
   std::vector<Prediction> classify(std::span<const std::string_view> texts) const {
     constexpr std::size_t texts_per_round = 1024;  // bounds the memory for token ids
-    constexpr Index tokens_per_batch =
-        1024;  // enough to hide reading the weights, few enough to stay in cache
+    constexpr Index tokens_per_batch = 512;        // hides reading the weights, and stays in cache
+    constexpr Index texts_per_batch = 32;          // the last layer needs memory for each
     std::vector<Prediction> predictions;
     predictions.reserve(texts.size());
     while (predictions.size() < texts.size()) {
@@ -67,7 +68,8 @@ class TextClassifier {
         TokenBatch batch;
         do {
           batch.add((next++)->ids);
-        } while (next != encodings.end() && batch.tokens() + std::ssize(next->ids) <= tokens_per_batch);
+        } while (next != encodings.end() && batch.sequences() < texts_per_batch &&
+                 batch.tokens() + std::ssize(next->ids) <= tokens_per_batch);
         const Tensor<float, 2> logits = model_(batch);
         if (!logits.matrix().allFinite())
           throw Error("classify: the logits are not finite, so the model's weights are damaged");
@@ -87,16 +89,31 @@ class TextClassifier {
   }
 
   const std::vector<std::string>& labels() const { return labels_.names(); }
+  /// Whether the outputs are values rather than scores of labels.
+  bool is_regression() const { return labels_.is_regression(); }
   const Tokenizer& tokenizer() const { return tokenizer_; }
 
   /// The most tokens that are read of a text, special ones included.
   Index max_length() const { return max_length_; }
+
+  /// Takes the word embeddings out of resident memory. Later calls read what they need from the file again.
+  void trim_memory() const { trim_(); }
 
  private:
   using Model = std::function<Tensor<float, 2>(const TokenBatch&)>;
 
   TextClassifier(Tokenizer tokenizer, Labels labels)
       : tokenizer_(std::move(tokenizer)), labels_(std::move(labels)) {}
+
+  /// An embedding table may be padded to a round size, or have up to a tenth of its rows to spare.
+  static void check_vocabulary(const ModelFiles& files, Index tokens, Index rows) {
+    const Index spare = rows - tokens;
+    const bool padded = rows % 8 == 0 && spare < 128;
+    if (spare >= 0 && (padded || spare <= rows / 10)) return;
+    throw FileError(files.name(), ": the tokenizer has ", tokens, " tokens, but the model has ", rows, "; ",
+                    files.has("tokenizer.json") ? "tokenizer.json" : "vocab.txt",
+                    spare > 0 ? " looks cut short, or" : "", " belongs to another model");
+  }
 
   /// Transformers cuts at the tokenizer's limit, which is often absent or written as 1e30.
   static Index length_limit(const ModelFiles& files, Index positions) {
@@ -110,6 +127,7 @@ class TextClassifier {
   Index max_length_ = 0;
   std::shared_ptr<Executor> executor_;
   Model model_;
+  std::function<void()> trim_;
 };
 
 }  // namespace attend::inline ATTEND_ISA

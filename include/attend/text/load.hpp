@@ -152,6 +152,7 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   }
   config.add_tokens(std::move(added), pipeline);
   pipeline.single = read_template(root, pipeline.size);
+  pipeline.keeps_end = config.truncates_left(section(root, "truncation"));
   return pipeline;
 }
 
@@ -169,7 +170,9 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
   const WordPieceOptions options{
       .unknown = require_token(vocabulary, config.special_token("unk_token").content, file.name())};
   Pipeline pipeline;
-  pipeline.normalizer = config.bert_normalizer(Config(Json::object(), file.name()));
+  const Config unstated(Json::object(), file.name());
+  pipeline.normalizer = config.bert_normalizer(unstated);
+  pipeline.keeps_end = config.truncates_left(unstated);
   pipeline.model = std::make_unique<WordPiece>(std::move(vocabulary), options);
   config.add_tokens({}, pipeline);
   const auto id = [&](const char* key) {

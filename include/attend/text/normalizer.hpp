@@ -87,7 +87,8 @@ class Normalizer {
   }
 
   void strip(char32_t code, std::uint32_t flags) {
-    if (!(flags & unicode::combining)) finish();
+    constexpr std::size_t most_marks = 65536;  // bounds the memory for a run that no language has
+    if (!(flags & unicode::combining) || marks_.size() == most_marks) finish();
     if (flags & unicode::accent) return;
     if (flags & unicode::combining) return marks_.push_back(unicode::find(unicode::mark_ranks, code));
     write(code);

@@ -27,6 +27,7 @@ struct Pipeline {
   TokenFinder normalized_tokens;
   std::unique_ptr<const Model> model;
   Template single;
+  bool keeps_end = false;  ///< a text that is too long loses its start
 
   std::map<TokenId, AddedToken> added;
   std::map<std::string, TokenId, std::less<>> added_ids;

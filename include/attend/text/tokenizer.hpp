@@ -89,10 +89,12 @@ class Tokenizer {
       throw ArgumentError("encode: max_length is ", options.max_length,
                           ", expected 0 for no limit, or at least the ", specials, " special tokens");
     }
-    const Index limit =
-        options.max_length != 0 ? options.max_length - specials : std::numeric_limits<Index>::max();
-    const std::span<const TokenId> ids = stream.run(text, static_cast<std::size_t>(limit));
-    const std::span<const TokenId> kept = ids.first(std::min(std::ssize(ids), limit));
+    constexpr Index all = std::numeric_limits<Index>::max();
+    const Index limit = options.max_length != 0 ? options.max_length - specials : all;
+    const bool keeps_end = pipeline_->keeps_end;
+    const std::span<const TokenId> ids = stream.run(text, static_cast<std::size_t>(keeps_end ? all : limit));
+    const Index count = std::min(std::ssize(ids), limit);
+    const std::span<const TokenId> kept = keeps_end ? ids.last(count) : ids.first(count);
 
     Encoding encoding{std::vector<TokenId>(specials + kept.size()), kept.size() < ids.size()};
     auto next = std::copy(around.before.begin(), around.before.end(), encoding.ids.begin());

@@ -100,6 +100,14 @@ class TokenizerConfig {
             .lowercase = lowercase};
   }
 
+  /// Whether a text that is too long loses its start. `truncation` is tokenizer.json's.
+  bool truncates_left(const Config& truncation) const {
+    const bool left = truncation.get<std::string>("direction", "") == "Left";
+    const auto side = settings_.get<std::string>("truncation_side", left ? "left" : "right");
+    require_kind(settings_, "truncation_side", side, {"left", "right"});
+    return side == "left";
+  }
+
   /// Gives the pipeline tokenizer.json's added `tokens` and those named here. One that the vocabulary lacks
   /// takes the next free id.
   void add_tokens(DeclaredTokens tokens, Pipeline& pipeline) const {

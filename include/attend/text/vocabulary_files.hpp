@@ -24,6 +24,7 @@ inline std::string_view bounded_bytes(const File& file) {
 }
 
 /// vocab.txt: a token's id is its line number. Only LF ends a line, and whitespace at its end is dropped.
+/// Blank lines at the end of the file are no tokens.
 inline Vocabulary read_vocab_txt(const File& file) {
   std::string_view lines = bounded_bytes(file);
   if (lines.starts_with("\xEF\xBB\xBF")) lines.remove_prefix(3);
@@ -37,6 +38,7 @@ inline Vocabulary read_vocab_txt(const File& file) {
     entries.push_back({static_cast<std::uint32_t>(at), static_cast<std::uint32_t>(token.size())});
     at = end + 1;
   }
+  while (!entries.empty() && entries.back().size == 0) entries.pop_back();
   std::string text;
   text.reserve(lines.size() + Vocabulary::padding);
   return {std::move(text.append(lines)), std::move(entries)};

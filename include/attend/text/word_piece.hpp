@@ -40,7 +40,13 @@ class WordPiece final : public Model {
           continue;
         }
         size = word_size(rest);
-        if (size == rest.size() && !stretch.last) break;
+        if (size == rest.size() && !stretch.last) {
+          // Of an unfinished word that is already too long, an end that is still too long is enough to keep.
+          const auto enough =
+              max_character_bytes * static_cast<std::size_t>(options_.max_word_characters + 1);
+          if (size > enough) at += character_start(rest, size - enough);
+          break;
+        }
       }
       const std::string_view word(at, size);
       const TokenId id = vocabulary().find_padded(word);
