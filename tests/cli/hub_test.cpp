@@ -158,10 +158,21 @@ TEST_F(Hub, AFailedDownloadLeavesNothingThatLooksWhole) {
   expect_whole_weights(info());
 }
 
-TEST_F(Hub, RepairsADanglingLink) {
-  ASSERT_EQ(info().status, 0);
-  fs::remove(cached("blobs/" + etag("model.safetensors")));
+TEST_F(Hub, TrustsNothingThatAnotherProcessLeft) {
+  write(cached("blobs/" + etag("model.safetensors") + ".incomplete"),
+        files["model.safetensors"].substr(0, 5000) + std::string(5000, '\0'));
   expect_whole_weights(info());
+}
+
+TEST_F(Hub, RepairsADanglingLink) {
+  publish("bert");
+  ASSERT_EQ(info().status, 0);
+  for (const char* file : {"model.safetensors", "config.json", "tokenizer.json", "tokenizer_config.json"}) {
+    fs::remove(cached("blobs/" + etag(file)));
+    expect_refusal(shell("attend info -m org/tiny"), "HF_HUB_OFFLINE");
+    expect_whole_weights(info());
+    EXPECT_TRUE(fs::exists(snapshot() / file)) << file;
+  }
 }
 
 TEST_F(Hub, WaitsOutTooManyRequestsButNotForever) {

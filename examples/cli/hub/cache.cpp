@@ -28,7 +28,8 @@ const fs::path& with_folder(const fs::path& file) {
 /// Writes by renaming, so that a reader sees all or nothing and no link is written through.
 void replace_file(const fs::path& file, std::string_view content) {
   const std::string temporary = concat(with_folder(file).string(), '.', getpid(), ".incomplete");
-  if (!write_all(Descriptor(temporary, O_WRONLY | O_CREAT | O_TRUNC).get(), content)) {
+  const Descriptor out(temporary, O_WRONLY | O_CREAT | O_TRUNC);
+  if (!write_all(out.get(), content) || fsync(out.get()) != 0) {
     const std::string cause = errno_text();
     fs::remove(temporary);
     throw FileError("cannot write ", file.string(), ": ", cause);
@@ -62,6 +63,10 @@ void Cache::set_main_commit(const std::string& commit) const { replace_file(fold
 
 bool Cache::has(const std::string& commit, const std::string& file) const {
   return fs::is_regular_file(snapshot(commit) / file);
+}
+
+bool Cache::dangles(const std::string& commit, const std::string& file) const {
+  return fs::is_symlink(snapshot(commit) / file) && !has(commit, file);
 }
 
 bool Cache::known_absent(const std::string& commit, const std::string& file) const {

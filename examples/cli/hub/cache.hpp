@@ -23,12 +23,14 @@ class Cache {
 
   std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
   bool has(const std::string& commit, const std::string& file) const;
+  /// Whether the file is linked, but its content is gone.
+  bool dangles(const std::string& commit, const std::string& file) const;
 
   bool known_absent(const std::string& commit, const std::string& file) const;
   void mark_absent(const std::string& commit, const std::string& file) const;
 
-  /// Adds a file to a snapshot. Unless its content is there already, `complete` is called to finish a
-  /// partial file, while other processes wait. The file gets its real name only when that has returned.
+  /// Adds a file to a snapshot. Unless its content is there already, `complete` is called to write a
+  /// temporary file, while other processes wait. The file gets its real name only when that has returned.
   void add(const std::string& commit, const std::string& file, const std::string& hash,
            const std::function<void(const std::filesystem::path&)>& complete) const;
 

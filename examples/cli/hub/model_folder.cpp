@@ -1,6 +1,7 @@
 #include "hub/model_folder.hpp"
 
 #include <algorithm>
+#include <array>
 #include <functional>
 #include <set>
 #include <vector>
@@ -15,6 +16,9 @@ namespace {
 
 /// Says whether a file is in the snapshot, perhaps after fetching it.
 using Obtain = std::function<bool(const std::string&)>;
+
+constexpr std::array optional_files{"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
+                                    "generation_config.json", "tokenizer.json"};
 
 bool is_hub_id(std::string_view model) {
   const std::size_t slash = model.find('/');
@@ -74,10 +78,7 @@ std::filesystem::path download(const std::string& id, Parts parts) {
     return file.has_value();
   };
   // The optional files come first, so that a snapshot that is enough to load is never short of one.
-  for (const char* name : {"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                           "generation_config.json", "tokenizer.json"}) {
-    fetch(name);
-  }
+  for (const char* name : optional_files) fetch(name);
   const std::string missing = missing_file(cache.snapshot(commit), parts, fetch);
   if (missing == "model.safetensors" && (repository.find(commit, "pytorch_model.bin") ||
                                          repository.find(commit, "pytorch_model.bin.index.json"))) {
@@ -106,6 +107,8 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     const hub::Cache cache(root, id);
     const auto commit = cache.main_commit();
     if (!commit) continue;
+    const auto dangles = [&](const char* name) { return cache.dangles(*commit, name); };
+    if (std::any_of(optional_files.begin(), optional_files.end(), dangles)) continue;
     const Obtain has = [&](const std::string& name) { return cache.has(*commit, name); };
     // vocab.txt does not say whether to lowercase, so a snapshot that never asked for the settings is short.
     const bool settled = has("tokenizer.json") || has("tokenizer_config.json") ||

@@ -111,8 +111,8 @@ std::optional<RemoteFile> Repository::find(const std::string& revision, const st
 }
 
 void Repository::download(const RemoteFile& file, const std::filesystem::path& partial) {
-  const Descriptor out(partial, O_WRONLY | O_CREAT | O_APPEND | O_NOFOLLOW);
-  std::int64_t size = lseek(out.get(), 0, SEEK_END);
+  const Descriptor out(partial, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW);
+  std::int64_t size = 0;
   const auto check = [&](bool done) {
     if (!done) throw FileError("cannot write ", partial.string(), ": ", errno_text());
   };

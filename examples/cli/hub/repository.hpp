@@ -26,7 +26,8 @@ class Repository {
   /// Nothing if the hub has no such file at `revision`.
   std::optional<RemoteFile> find(const std::string& revision, const std::string& name);
 
-  /// Makes `partial` the whole file, keeping what it holds where the server can resume.
+  /// Makes `partial` the whole file, flushed to disk. What an earlier process left there is dropped: after
+  /// a power cut it may hold anything.
   void download(const RemoteFile& file, const std::filesystem::path& partial);
 
  private:
