@@ -1,4 +1,8 @@
+#include <sys/resource.h>
+
 #include "cli/workspace.hpp"
+#include "data/reader.hpp"
+#include "support/real_model.hpp"
 
 namespace attend::testing {
 namespace {
@@ -10,6 +14,14 @@ class Command : public Workspace {
   /// Runs a subcommand on the tiny classifier.
   Outcome run(const std::string& subcommand, const std::string& rest) const {
     return shell("attend " + subcommand + " --model \"$MODELS/distilbert\" " + rest);
+  }
+
+  /// Copies the tiny classifier to the folder "edited", with `changes` to its config.
+  void write_edited_model(const Json& changes) const {
+    std::filesystem::copy(fixture("models/distilbert"), folder / "edited");
+    Json config = Json::parse(contents(folder / "edited/config.json"));
+    config.merge_patch(changes);
+    write("edited/config.json", config.dump());
   }
 
   void write_cases() const {
@@ -97,6 +109,25 @@ TEST_F(Command, InfoNeedsOnlyAConfig) {
   EXPECT_THAT(run("info", "").out, HasSubstr("NEGATIVE, POSITIVE"));
 }
 
+TEST_F(Command, InfoGivesDefaultLabels) {
+  write_edited_model({{"id2label", nullptr}});
+  EXPECT_EQ(shell("attend info -m edited --json").json().at(0)["labels"], Json({"LABEL_0", "LABEL_1"}));
+}
+
+TEST_F(Command, ARegressionHeadHasNoAccuracy) {
+  write_edited_model({{"problem_type", "regression"}});
+  write("a.csv", "text,label\ngood,0\n");
+  expect_refusal(shell("attend evaluate -m edited --input a.csv"), "regression");
+}
+
+TEST_F(Command, AFileGivenAsATextGetsAHint) {
+  write("reviews.csv", "text\ngood\n");
+  const Outcome outcome = run("classify", "reviews.csv");
+  EXPECT_EQ(outcome.status, 0);
+  EXPECT_THAT(outcome.err, ::testing::AllOf(HasSubstr("reviews.csv"), HasSubstr("--input")));
+  EXPECT_EQ(run("classify", "good .").err, "");
+}
+
 TEST_F(Command, BadFlagsAndFilesGetOneMessage) {
   expect_refusal(shell("attend"), "subcommand");
   expect_refusal(shell("attend clasify good"), "clasify");
@@ -116,6 +147,30 @@ TEST_F(Command, AnswersTheRowsBeforeAFault) {
   const Outcome outcome = run("classify", "--input a.txt --json");
   EXPECT_EQ(outcome.json().size(), 2);
   expect_refusal(outcome, "a.txt, line 3");
+}
+
+TEST_F(Command, TheLongestTextsFitInMemory) {
+  const auto model = real_model("distilbert/distilbert-base-uncased-finetuned-sst-2-english");
+  if (!model) GTEST_SKIP() << "the default model is not downloaded";
+  if (shell("ASAN_OPTIONS=help=1 TSAN_OPTIONS=help=1 attend --version").err.find("Sanitizer") !=
+      std::string::npos) {
+    GTEST_SKIP() << "a sanitizer takes memory of its own";
+  }
+  // Every 20th word touches all of the embeddings, before and after the long texts.
+  const Outcome outcome = shell(concat("model='", model->string(), "' size=", cli::max_text_bytes - 100, R"sh(
+    words() { grep -x '[a-z]*' "$model/vocab.txt" | awk 'NR % 20 == 0' | xargs -n 60; }
+    long() { yes good | tr '\n' ' ' | head -c $size; echo; }
+    { words; long; words; long; long; } 2>/dev/null >a.txt
+    { echo text; cat a.txt; } >a.csv
+    sed 's/.*/{"text": "&"}/' a.txt >a.jsonl
+    for file in a.csv a.jsonl; do attend classify -m "$model" --threads 2 -i $file || exit; done)sh"));
+  ASSERT_EQ(outcome.status, 0) << outcome.err;
+  rusage usage{};
+  getrusage(RUSAGE_CHILDREN, &usage);
+#ifdef __linux__
+  usage.ru_maxrss *= 1024;
+#endif
+  EXPECT_LT(usage.ru_maxrss, 350'000'000);
 }
 
 TEST_F(Command, AClosedPipeEndsQuietly) {

@@ -86,6 +86,45 @@ TEST_F(Reading, AmbiguousTablesNameTheLineAndTheWayOut) {
   EXPECT_THAT([&] { labelled("a.txt", "a\n"); }, fails_with("--format"));
 }
 
+TEST_F(Reading, ARowOfDataNeverBecomesTheHeader) {
+  const char* unknown_header = "id,type,body,label\n1,comment,great film,1\n2,comment,dull,0\n";
+  for (const char* table : {unknown_header, "id,type,body\n1,text,great film\n", "id;body\n1;good, review\n",
+                            "great film\nreview\ndull\n", "review\ngood film, comment\nbad film, dull\n"}) {
+    EXPECT_THAT([&] { rows("a.csv", table); }, fails_with("a.csv, line 2", "--text-column")) << table;
+  }
+  EXPECT_EQ(rows("a.csv", unknown_header, {.text_column = "body"}), (Rows{"great film", "dull"}));
+  EXPECT_EQ(rows("a.csv", "text\ngood film, review\nbad film, dull\n"),
+            (Rows{"good film, review", "bad film, dull"}));
+  EXPECT_EQ(rows("a.csv", "Films, 2024\ntext;label\ngood;1\n"), Rows{"good"});
+  EXPECT_EQ(rows("a.csv", "Review\nreview,sentiment\ngood,1\n"), Rows{"good"});
+}
+
+TEST_F(Reading, BlankLinesComeInBatchesAndKeepTheirNumbers) {
+  cli::Reader reader({.path = write("a.csv", "text\n" + std::string(1000, '\n') + "a\n")});
+  std::size_t line = 1;
+  for (std::vector<cli::Record> batch; !(batch = reader.next_batch(100)).empty();) {
+    EXPECT_LT(batch.size(), 10);
+    for (const cli::Record& record : batch) {
+      EXPECT_EQ(record.line, ++line);
+      EXPECT_EQ(record.text, line == 1002 ? "a" : "");
+    }
+  }
+  EXPECT_EQ(line, 1002);
+}
+
+TEST_F(Reading, JsonLinesPassOverOtherValues) {
+  EXPECT_EQ(
+      labelled("a.jsonl", R"({"a": [1, {"text": "x"}], "text": "y", "b": {"label": 0}, "label": true})"),
+      Rows{"y=true"});
+  const auto reading = [&](const std::string& line) { return [=, this] { labelled("a.jsonl", line); }; };
+  EXPECT_THAT(reading(R"({"text": ["a"], "label": 1})"), fails_with("\"text\" is an array"));
+  EXPECT_THAT(reading(R"({"text": "a", "label": 1, "b": [1,,]})"), fails_with("not valid JSON"));
+  EXPECT_THAT(reading(R"(["text"])"), fails_with("JSON object"));
+  EXPECT_THAT(reading("{\"a\":" + std::string(100, '[') + '}'), fails_with("deeper than 64"));
+  EXPECT_THAT(reading(R"({"text": "a", "label": ")" + std::string(5000, 'a') + "\"}"),
+              fails_with("--label-column"));
+}
+
 TEST_F(Reading, JsonLines) {
   EXPECT_EQ(labelled("a.jsonl", "{\"text\":\"a\\nb\",\"label\":1}\n\n{\"Label\":\"neg\",\"Text\":null}\n"),
             (Rows{"a\nb=1", "=neg"}));
@@ -101,6 +140,7 @@ TEST_F(Reading, Encodings) {
     EXPECT_THAT([&] { rows("a.txt", bad); }, fails_with("a.txt, line 2", "not valid UTF-8", "--encoding"));
   }
   EXPECT_THAT([&] { rows("a.txt", "a", {.encoding = "runes"}); }, fails_with("--encoding", "runes"));
+  EXPECT_THROW(rows("a.txt", "a", {.encoding = "runes"}), cli::FlagError);
 }
 
 TEST_F(Reading, GzipAndCharactersAcrossPieces) {
@@ -118,7 +158,7 @@ TEST_F(Reading, GzipAndCharactersAcrossPieces) {
 TEST_F(Reading, OneTextHasALimit) {
   EXPECT_EQ(rows("a.txt", std::string(cli::max_text_bytes, 'a')).size(), 1);
   EXPECT_THAT([&] { rows("a.txt", std::string(cli::max_text_bytes + 1, 'a')); },
-              fails_with("line 1", "16 MiB"));
+              fails_with("line 1", "11 MiB"));
 }
 
 TEST_F(Reading, AFolderPerLabel) {

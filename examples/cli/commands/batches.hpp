@@ -26,7 +26,9 @@ template <class Answer>
 void for_each_batch(Reader& reader, std::size_t batch_bytes, std::string title, const Answer& answer) {
   Progress progress(std::move(title), "texts");
   std::size_t count = 0;
-  for (std::vector<Record> batch; !(batch = reader.next_batch(batch_bytes)).empty();) {
+  while (true) {
+    const std::vector<Record> batch = reader.next_batch(batch_bytes);  // freed before the next is read
+    if (batch.empty()) return;
     const std::string output = answer(batch);
     if (!output.empty()) progress.erase();
     print(output);

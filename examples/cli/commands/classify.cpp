@@ -7,6 +7,7 @@ namespace attend::cli {
 void classify(const CommonOptions& options, const InputOptions& input) {
   Reader reader(input);
   const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
+  reader.before_long_text([&] { classifier.trim_memory(); });
   const auto line = [&](const Record& record, const Prediction& prediction) {
     if (options.json) {
       return json_line(JsonObject()

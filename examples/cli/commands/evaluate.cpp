@@ -10,6 +10,12 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
   input.labelled = true;
   Reader reader(input);
   const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
+  reader.before_long_text([&] { classifier.trim_memory(); });
+  if (classifier.is_regression()) {
+    throw FileError(options.model,
+                    " is a regression model: it gives values, not labels, so it has no accuracy. ",
+                    "classify prints the values");
+  }
   const LabelMatcher matcher(classifier.labels(), labels);
   ConfusionMatrix matrix(classifier.labels());
   std::size_t truncated = 0;

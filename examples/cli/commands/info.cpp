@@ -1,12 +1,29 @@
 #include <algorithm>
 #include <filesystem>
+#include <optional>
 
 #include "attend/io/json.hpp"
+#include "attend/nn/sequence_classifier.hpp"
 #include "attend/simd/build_info.hpp"
+#include "attend/tasks/labels.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"
 
 namespace attend::cli {
+namespace {
+
+/// Nothing for a model that is no classifier, such as a decoder or an encoder without a head.
+std::optional<HeadParameters> classifier_head(const ModelFiles& files, const Config& json) {
+  try {
+    const EncoderConfig config(json);
+    const Checkpoint checkpoint(files);
+    return HeadParameters(checkpoint, config, EncoderParameters(checkpoint, config).prefix);
+  } catch (const FileError&) {
+    return std::nullopt;
+  }
+}
+
+}  // namespace
 
 void info(const CommonOptions& options) {
   const std::filesystem::path folder = std::filesystem::absolute(model_folder(options.model));
@@ -53,13 +70,9 @@ void info(const CommonOptions& options) {
   size("heads", {"num_attention_heads", "n_heads"});
   size("positions", {"max_position_embeddings", "n_positions"});
   size("vocabulary", {"vocab_size"});
-  const Json by_id = config.get("id2label", Json::object());
-  std::vector<std::string> labels;
-  while (by_id.contains(std::to_string(labels.size()))) {
-    const Json& label = by_id.at(std::to_string(labels.size()));
-    labels.push_back(label.is_string() ? label.get<std::string>() : label.dump());
+  if (const auto head = classifier_head(folder, config)) {
+    fact("labels", Labels(config, head->outputs(), head->linear()).names());
   }
-  if (!labels.empty()) fact("labels", labels);
   print(options.json ? json.line() : text);
 }
 

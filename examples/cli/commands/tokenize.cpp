@@ -10,18 +10,18 @@ void tokenize(const CommonOptions& options, const InputOptions& input) {
   Reader reader(input);
   const auto tokenizer = Tokenizer::load(model_folder(options.model, Parts::tokenizer));
   ThreadPool pool(options.load.threads);
-  const auto line = [&](const Record& record, const Encoding& encoding) {
-    if (options.json) return json_line(JsonObject().add("ids", encoding.ids), record);
-    std::string text;
+  const auto add_line = [&](const Record& record, const Encoding& encoding, std::string& output) {
+    if (options.json) return void(output += json_line(JsonObject().add("ids", encoding.ids), record));
+    const char* gap = "";
     for (const auto id : encoding.ids) {
-      text += (text.empty() ? "" : " ") + printable(tokenizer.token(id)) + ':' + std::to_string(id);
+      output += std::exchange(gap, " ") + printable(tokenizer.token(id)) + ':' + std::to_string(id);
     }
-    return text + '\n';
+    output += '\n';
   };
   for_each_batch(reader, batch_bytes, "tokenize", [&](const std::vector<Record>& batch) {
     const std::vector<Encoding> encodings = tokenizer.encode(texts_of(batch), {}, pool);
     std::string output;
-    for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], encodings[i]);
+    for (std::size_t i = 0; i < batch.size(); ++i) add_line(batch[i], encodings[i], output);
     return output;
   });
 }

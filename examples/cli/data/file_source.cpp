@@ -3,7 +3,6 @@
 #include <filesystem>
 #include <utility>
 
-#include "attend/io/json.hpp"
 #include "data/names.hpp"
 #include "data/sources.hpp"
 #include "data/text_stream.hpp"
@@ -19,33 +18,6 @@ class PlainLines final : public LineParser {
   }
 };
 
-class JsonLines final : public LineParser {
- public:
-  explicit JsonLines(const InputOptions& options)
-      : text_(Column::text(options)), label_(Column::label(options)), labelled_(options.labelled) {}
-
-  void parse(std::string line, std::size_t number, std::deque<Record>& records) override {
-    if (line.find_first_not_of(" \t") == std::string::npos) return;
-    const Json object = parse_json_object(line, "the line");
-    std::vector<std::string> keys;
-    for (const auto& member : object.items()) keys.push_back(member.key());
-    const auto value = [&](const Column& column) -> std::string {
-      const std::string& key = keys[column.find(keys)];
-      const Json& json = object.at(key);
-      if (json.is_structured())
-        throw FileError('"', key, "\" is an ", json.type_name(), ", expected a string");
-      if (json.is_null()) return "";
-      return json.is_string() ? json.get<std::string>() : json.dump();
-    };
-    records.push_back({.text = value(text_), .label = labelled_ ? value(label_) : "", .line = number});
-  }
-
- private:
-  Column text_;
-  Column label_;
-  bool labelled_;
-};
-
 std::string format_by_extension(std::filesystem::path path) {
   if (folded(path.extension().string()) == ".gz") path = path.stem();
   const std::string extension = folded(path.extension().string());
@@ -57,11 +29,11 @@ std::string format_by_extension(std::filesystem::path path) {
 
 std::unique_ptr<LineParser> parser_for(InputOptions options) {
   if (options.format.empty()) options.format = format_by_extension(options.path);
-  if (options.format == "jsonl") return std::make_unique<JsonLines>(options);
+  if (options.format == "jsonl") return json_lines_parser(options);
   if (options.format != "lines") return table_parser(options);
   if (options.labelled || !options.text_column.empty() || !options.header.empty()) {
-    throw ArgumentError(input_name(options), " is read as plain lines, which have no columns or labels; ",
-                        "say what it is with --format csv, tsv or jsonl");
+    throw FlagError(input_name(options), " is read as plain lines, which have no columns or labels; ",
+                    "say what it is with --format csv, tsv or jsonl");
   }
   return std::make_unique<PlainLines>();
 }
@@ -77,6 +49,7 @@ class FileSource final : public Source {
     try {
       if (const auto text = stream_.read()) {
         split(*text, records);
+        unfinished_bytes_ = records.empty() ? unfinished_bytes_ + text->size() : 0;
         return true;
       }
       if (line_.empty() && number_ > 1) --number_;
@@ -89,6 +62,7 @@ class FileSource final : public Source {
   }
 
   bool ready() const override { return stream_.ready(); }
+  std::size_t unfinished_bytes() const override { return unfinished_bytes_; }
   std::optional<double> fraction() const override { return stream_.fraction(); }
 
  private:
@@ -97,8 +71,7 @@ class FileSource final : public Source {
     while (!text.empty()) {
       if (std::exchange(after_return_, false) && text.front() == '\n') text.remove_prefix(1);
       const auto end = std::find_if(text.begin(), text.end(), [](char c) { return c == '\n' || c == '\r'; });
-      line_.append(text.begin(), end);
-      check_text_size(line_.size());
+      append_text(line_, {text.begin(), end});
       if (end == text.end()) return;
       parser_->parse(std::exchange(line_, {}), number_, records);
       ++number_;
@@ -112,6 +85,7 @@ class FileSource final : public Source {
   std::unique_ptr<LineParser> parser_;
   std::string line_;
   std::size_t number_ = 1;
+  std::size_t unfinished_bytes_ = 0;
   bool after_return_ = false;
 };
 

@@ -45,7 +45,7 @@ class FolderSource final : public Source {
     Record record{.label = label, .file = (root_ / label / name).string()};
     TextStream stream(record.file, encoding_);
     try {
-      while (const auto text = stream.read()) check_text_size(record.text.append(*text).size());
+      while (const auto text = stream.read()) append_text(record.text, *text);
     } catch (const Error& error) {
       throw FileError(record.file, ": ", error.what());
     }

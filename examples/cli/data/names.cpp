@@ -40,7 +40,13 @@ std::string folded(std::string_view name) {
 }
 
 Column::Column(std::string flag, const std::string& chosen, std::vector<std::string> usual)
-    : flag_(std::move(flag)), accepted_(chosen.empty() ? std::move(usual) : std::vector{chosen}) {}
+    : flag_(std::move(flag)), accepted_(chosen.empty() ? std::move(usual) : std::vector{chosen}) {
+  for (const std::string& name : accepted_) keys_.push_back(folded(name));
+}
+
+bool Column::accepts(std::string_view name) const {
+  return std::find(keys_.begin(), keys_.end(), folded(name)) != keys_.end();
+}
 
 Column Column::text(const InputOptions& options) {
   return {"--text-column",
@@ -54,12 +60,11 @@ Column Column::label(const InputOptions& options) {
 
 std::vector<std::size_t> Column::matches(std::span<const std::string> names) const {
   std::vector<std::size_t> found;
-  for (const std::string& accepted : accepted_) {
-    const std::string wanted = folded(accepted);
+  for (const std::string& wanted : keys_) {
     for (std::size_t i = 0; i < names.size(); ++i) {
       if (folded(names[i]) == wanted) found.push_back(i);
     }
-    if (&accepted == &accepted_.front() && !found.empty()) break;
+    if (&wanted == &keys_.front() && !found.empty()) break;
   }
   // Of "Text" and "text", the exact spelling wins.
   const auto inexact = [&](std::size_t i) { return names[i] != accepted_.front(); };
@@ -79,8 +84,8 @@ std::size_t Column::find(std::span<const std::string> names) const {
 LabelMatcher::LabelMatcher(std::span<const std::string> labels, std::span<const std::string> aliases)
     : exact_(!aliases.empty()) {
   if (exact_ && aliases.size() != labels.size()) {
-    throw ArgumentError("--labels has ", aliases.size(), " names, but the model has ", labels.size(),
-                        " labels: ", joined(labels));
+    throw FlagError("--labels has ", aliases.size(), " names, but the model has ", labels.size(),
+                    " labels: ", joined(labels));
   }
   for (const std::string& name : exact_ ? aliases : labels) {
     names_.push_back(name);

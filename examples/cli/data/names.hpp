@@ -21,6 +21,12 @@ class Column {
   static Column text(const InputOptions& options);
   static Column label(const InputOptions& options);
 
+  /// The name that was chosen, or else the usual one.
+  const std::string& name() const { return accepted_.front(); }
+
+  /// Whether `name` could be it.
+  bool accepts(std::string_view name) const;
+
   /// Whether it is among `names`.
   bool among(std::span<const std::string> names) const { return !matches(names).empty(); }
 
@@ -33,6 +39,7 @@ class Column {
 
   std::string flag_;
   std::vector<std::string> accepted_;  // the first wins over the others
+  std::vector<std::string> keys_;      // the same, folded
 };
 
 /// Finds which of a model's labels a file means: by name, by the start of one name ("pos"), or by number

@@ -4,13 +4,22 @@
 #include <utility>
 
 #include "data/sources.hpp"
+#include "support/output.hpp"
+
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 namespace attend::cli {
 
 Reader::Reader(const InputOptions& options) : name_(input_name(options)), more_(options.texts.empty()) {
-  for (const std::string& text : options.texts)
-    waiting_.push_back({.text = text, .line = waiting_.size() + 1});
   std::error_code ignored;  // opening the file reports it
+  for (const std::string& text : options.texts) {
+    waiting_.push_back({.text = text, .line = waiting_.size() + 1});
+    if (std::filesystem::is_regular_file(text, ignored)) {
+      note(concat("taking \"", text, "\" as a text; to read the file of that name, use --input"));
+    }
+  }
   if (more_) {
     source_ =
         std::filesystem::is_directory(options.path, ignored) ? open_folder(options) : open_file(options);
@@ -21,16 +30,15 @@ std::vector<Record> Reader::next_batch(std::size_t bytes) {
   std::vector<Record> batch;
   for (std::size_t taken = 0; taken < bytes;) {
     if (!waiting_.empty()) {
-      taken += waiting_.front().text.size() + 16;  // an empty text is work too
-      batch.push_back(std::move(waiting_.front()));
-      waiting_.pop_front();
-    } else if (more_ && (batch.empty() || source_->ready())) {
-      try {
-        more_ = source_->read(waiting_);
-      } catch (const Error&) {
-        fault_ = std::current_exception();
-        more_ = false;
+      if (Record& next = waiting_.front(); next.blanks_before > 0) {
+        batch.push_back({.line = next.line - next.blanks_before--});
+      } else {
+        batch.push_back(std::move(next));
+        waiting_.pop_front();
       }
+      taken += batch.back().text.size() + batch.back().label.size() + 16;  // an empty text is work too
+    } else if (more_ && (batch.empty() || source_->ready())) {
+      read_more();
     } else {
       break;
     }
@@ -38,6 +46,21 @@ std::vector<Record> Reader::next_batch(std::size_t bytes) {
   if (batch.empty() && fault_) std::rethrow_exception(fault_);
   returned_ += batch.size();
   return batch;
+}
+
+void Reader::read_more() {
+  const bool was_short = source_->unfinished_bytes() <= long_text_bytes;
+  try {
+    more_ = source_->read(waiting_);
+  } catch (const Error&) {
+    fault_ = std::current_exception();
+    more_ = false;
+  }
+  if (!was_short || source_->unfinished_bytes() <= long_text_bytes) return;
+#ifdef __GLIBC__
+  mallopt(M_MMAP_THRESHOLD, long_text_bytes);  // or freed copies of the text would stay resident
+#endif
+  before_long_text_();
 }
 
 std::optional<double> Reader::fraction() const {

@@ -5,16 +5,26 @@
 #include <cstddef>
 #include <deque>
 #include <exception>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
+
+#include "attend/core/error.hpp"
 
 namespace attend::cli {
 
-inline constexpr std::size_t max_text_bytes = std::size_t{16} << 20;
+inline constexpr std::size_t max_text_bytes = std::size_t{11} << 20;
 inline constexpr std::array<std::string_view, 4> format_names{"lines", "csv", "tsv", "jsonl"};
+
+/// A flag whose value turns out to be wrong only once it is used.
+class FlagError : public ArgumentError {
+ public:
+  using ArgumentError::ArgumentError;
+};
 
 struct InputOptions {
   std::vector<std::string> texts = {};  ///< Texts given directly. Without any, `path` is read.
@@ -37,6 +47,7 @@ struct Record {
   std::string label = {};  ///< As written in the file; see LabelMatcher.
   std::string file = {};   ///< Only for a text that is a file of its own.
   std::size_t line = 0;    ///< The line that it starts on, or its place among texts given directly; from 1.
+  std::size_t blanks_before = 0;  ///< Empty texts on the lines above. Reader returns them as records.
 };
 
 /// Records in order. Memory does not grow with their number.
@@ -50,6 +61,9 @@ class Source {
   /// Whether `read` would return without waiting.
   virtual bool ready() const { return true; }
 
+  /// The bytes that were read since the last record.
+  virtual std::size_t unfinished_bytes() const { return 0; }
+
   /// The share of the input that has been read, where it is known.
   virtual std::optional<double> fraction() const = 0;
 };
@@ -62,6 +76,9 @@ class Reader {
   /// at the end. A fault in the input is thrown after the records before it have been returned.
   std::vector<Record> next_batch(std::size_t bytes);
 
+  /// `action` is called when a text proves to be long, before parsing it takes a few times its size.
+  void before_long_text(std::function<void()> action) { before_long_text_ = std::move(action); }
+
   /// The share of the input that has been returned, where it is known.
   std::optional<double> fraction() const;
 
@@ -69,12 +86,15 @@ class Reader {
   std::string place(const Record& record) const;
 
  private:
+  void read_more();
+
   std::string name_;
   std::unique_ptr<Source> source_;
   std::deque<Record> waiting_;
   std::size_t returned_ = 0;
   std::exception_ptr fault_;
   bool more_ = true;
+  std::function<void()> before_long_text_ = [] {};
 };
 
 inline std::vector<std::string_view> texts_of(const std::vector<Record>& records) {

@@ -19,7 +19,6 @@ class RowSplitter {
  public:
   /// No line holds this character, so as a delimiter or a quote it means none.
   static constexpr char none = '\r';
-  static constexpr std::size_t max_cells = 65536;
 
   enum class Row { complete, open, malformed };
 
@@ -51,10 +50,11 @@ class RowSplitter {
       ok = parse(line.substr(0, size));
       line.remove_prefix(size);
     }
-    if (cells_.size() > max_cells) throw FileError("a row has more than ", max_cells, " cells");
-    if (ok && parse("\n")) return open() ? Row::open : Row::complete;
-    restart();
-    return Row::malformed;
+    if (cells_.size() > max_columns) throw FileError("a row has more than ", max_columns, " cells");
+    ok = ok && parse("\n");
+    if (ok && open()) return Row::open;
+    if (!ok || bytes_ > long_text_bytes) restart();  // libcsv would keep a copy of the longest cell
+    return ok ? Row::complete : Row::malformed;
   }
 
   /// Forgets the row that is open.
@@ -74,7 +74,7 @@ class RowSplitter {
   bool parse(std::string_view text) {
     const auto add_cell = [](void* bytes, std::size_t size, void* row) {
       auto& cells = *static_cast<Cells*>(row);
-      if (cells.size() <= max_cells) cells.emplace_back(static_cast<const char*>(bytes), size);
+      if (cells.size() <= max_columns) cells.emplace_back(static_cast<const char*>(bytes), size);
     };
     csv_parse(&parser_, text.data(), text.size(), add_cell, nullptr, &cells_);
     return csv_error(&parser_) == CSV_SUCCESS;

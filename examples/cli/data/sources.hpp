@@ -4,6 +4,7 @@
 #include <deque>
 #include <memory>
 #include <string>
+#include <string_view>
 
 #include "attend/core/error.hpp"
 #include "data/reader.hpp"
@@ -12,6 +13,26 @@ namespace attend::cli {
 
 inline void check_text_size(std::size_t bytes) {
   if (bytes > max_text_bytes) throw FileError("one text is over the limit of ", max_text_bytes >> 20, " MiB");
+}
+
+/// The most cells of a row, or keys of a JSON line.
+inline constexpr std::size_t max_columns = 65536;
+
+/// Above this size, a text is worth the care that keeps it from being held twice.
+inline constexpr std::size_t long_text_bytes = std::size_t{1} << 20;
+
+/// A long text gets all the room that it may need at once: unused room costs nothing, while growing copies.
+inline void append_text(std::string& text, std::string_view more) {
+  const std::size_t size = text.size() + more.size();
+  check_text_size(size);
+  if (size > long_text_bytes) text.reserve(max_text_bytes);
+  text += more;
+}
+
+inline std::string checked_label(std::string label) {
+  constexpr std::size_t most = 4096;
+  if (label.size() > most) throw FileError("the label is over ", most, " bytes; check --label-column");
+  return label;
 }
 
 /// Turns a file's lines into records. Errors do not name the file or the line: the caller adds them.
@@ -23,6 +44,7 @@ class LineParser {
 };
 
 std::unique_ptr<LineParser> table_parser(const InputOptions& options);
+std::unique_ptr<LineParser> json_lines_parser(const InputOptions& options);
 std::unique_ptr<Source> open_file(const InputOptions& options);
 std::unique_ptr<Source> open_folder(const InputOptions& options);
 

@@ -6,6 +6,8 @@
 #include <array>
 #include <cstdint>
 
+#include "data/reader.hpp"
+
 namespace attend::cli {
 namespace {
 
@@ -16,7 +18,7 @@ constexpr std::size_t piece_bytes = 16384;
 TextStream::TextStream(const std::string& path, const std::string& encoding)
     : file_(path, O_RDONLY), encoding_(encoding), decoder_(iconv_open("UTF-8", encoding.c_str())) {
   if (reinterpret_cast<std::intptr_t>(decoder_) == -1) {
-    throw ArgumentError("--encoding: unknown encoding ", encoding, "; `iconv --list` shows the names");
+    throw FlagError("--encoding: unknown encoding ", encoding, "; `iconv --list` shows the names");
   }
   struct stat status {};
   if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode)) size_ = status.st_size;
