@@ -14,6 +14,15 @@ foreach(folder core simd cpu ops io text nn train tasks)
   endif()
 endforeach()
 
+# What a user's own flags and includes do, with a bare compiler line. It has no sanitizer, which would hide a
+# mismatch of allocators.
+set(includes $<TARGET_PROPERTY:attend,INTERFACE_INCLUDE_DIRECTORIES>)
+foreach(check MixedInstructionSets FastMathIsRefused AttentionNeedsNoText)
+  add_test(NAME Consumer.${check} COMMAND ${CMAKE_COMMAND} -DCHECK=${check} -DCXX=${CMAKE_CXX_COMPILER}
+    "-DINCLUDES=${includes}" -DPROCESSOR=${CMAKE_SYSTEM_PROCESSOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/flags.cmake)
+  set_tests_properties(Consumer.${check} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
+endforeach()
+
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
   add_test(NAME Example.RopeAttention COMMAND rope_attention)  # it fails if its two runs differ
