@@ -55,7 +55,7 @@ class TextClassifier {
   std::vector<Prediction> classify(std::span<const std::string_view> texts) const {
     constexpr std::size_t texts_per_round = 1024;  // bounds the memory for token ids
     constexpr Index tokens_per_batch = 512;        // hides reading the weights, and stays in cache
-    constexpr Index texts_per_batch = 32;          // the last layer needs memory for each
+    constexpr Index texts_per_batch = 64;          // the last layer needs memory for each
     std::vector<Prediction> predictions;
     predictions.reserve(texts.size());
     while (predictions.size() < texts.size()) {
