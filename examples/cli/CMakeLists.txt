@@ -5,7 +5,7 @@ attend_require(libcsv)
 find_package(Iconv REQUIRED)
 
 # Readers, progress, output and the hub, for the command and other examples. It instantiates no model.
-file(GLOB support_sources CONFIGURE_DEPENDS data/*.cpp hub/*.cpp support/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS data/*.cpp hub/*.cpp support/*.cpp training/*.cpp)
 add_library(attend_cli_support STATIC ${support_sources})
 target_include_directories(attend_cli_support PUBLIC .)
 target_link_libraries(attend_cli_support
@@ -26,7 +26,8 @@ add_executable(attend_cli main.cpp ${command_sources})
 set_target_properties(attend_cli PROPERTIES OUTPUT_NAME attend)
 target_link_libraries(attend_cli PRIVATE attend_cli_support CLI11::CLI11)
 
-# Three units in all: the support library, the subcommands with the models, and the flags.
+# Four units in all: the support library, the subcommands that run models, the one that trains, and the flags.
 set_target_properties(attend_cli attend_cli_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+set_source_files_properties(commands/train.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(main.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ATTEND_COMMAND_VERSION="${PROJECT_VERSION}")

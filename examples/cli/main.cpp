@@ -1,43 +1,52 @@
 // The attend command: its flags, and how it ends.
 #include <CLI/CLI.hpp>
 #include <algorithm>
+#include <cmath>
 #include <csignal>
 #include <exception>
 #include <limits>
 #include <new>
 #include <span>
+#include <string_view>
 #include <utility>
 
 #include "attend/core/error.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "commands/commands.hpp"
+#include "commands/train.hpp"
 #include "support/output.hpp"
 
 namespace attend::cli {
 namespace {
 
 constexpr const char* default_classifier = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
+constexpr const char* default_encoder = "distilbert/distilbert-base-uncased";
 constexpr const char* default_generator = "HuggingFaceTB/SmolLM2-135M-Instruct";
 constexpr int failed = 1;
 constexpr int misused = 2;
 
-CLI::App& add_command(CLI::App& app, const std::string& name, const std::string& summary,
-                      CommonOptions& options, const std::string& model = default_classifier) {
-  CLI::App& command = *app.add_subcommand(name, summary);
-  command.preparse_callback([&options, model](std::size_t) { options.model = model; });
-  command.add_option("-m,--model", options.model, "A folder or a Hugging Face id")->default_str(model);
-
-  std::vector<std::string> precisions;
-  precisions.reserve(precision_names.size());
-  for (const auto& [text, precision] : precision_names) precisions.emplace_back(text);
-  const auto set_precision = [&options](const std::string& chosen) {
-    for (const auto& [text, precision] : precision_names) {
-      if (text == chosen) options.load.precision = precision;
+/// A flag that sets `value` by name. The first choice is the one that `value` starts with.
+template <class T>
+void add_choice(CLI::App& command, const char* flag, T& value, const char* help,
+                const std::vector<std::pair<std::string_view, T>>& choices) {
+  std::vector<std::string> names;
+  names.reserve(choices.size());
+  for (const auto& choice : choices) names.emplace_back(choice.first);
+  const auto set = [&value, choices](const std::string& chosen) {
+    for (const auto& [name, meaning] : choices) {
+      if (name == chosen) value = meaning;
     }
   };
-  command.add_option_function<std::string>("--precision", set_precision, "The precision of the weights")
-      ->check(CLI::IsMember(precisions))
-      ->default_str("fp32");
+  command.add_option_function<std::string>(flag, set, help)
+      ->check(CLI::IsMember(names))
+      ->default_str(names[0]);
+}
+
+void add_common(CLI::App& command, CommonOptions& options, const std::string& model) {
+  command.preparse_callback([&options, model](std::size_t) { options.model = model; });
+  command.add_option("-m,--model", options.model, "A folder or a Hugging Face id")->default_str(model);
+  add_choice(command, "--precision", options.load.precision, "The precision of the weights",
+             {precision_names.begin(), precision_names.end()});
 
   const auto set_device = [](const std::string& device) {
     if (device == "cuda") throw CLI::ValidationError("--device", "this build has no CUDA; use cpu or auto");
@@ -48,7 +57,6 @@ CLI::App& add_command(CLI::App& app, const std::string& name, const std::string&
   command.add_option("--threads", options.load.threads, "Threads to use; by default, all usable CPUs")
       ->check(CLI::Range(0, ThreadPool::most_threads));
   command.add_flag("--json", options.json, "Print one JSON object a line");
-  return command;
 }
 
 void add_input(CLI::App& command, InputOptions& input) {
@@ -72,6 +80,60 @@ void add_texts(CLI::App& command, InputOptions& input) {
   command
       .add_option("texts", input.texts, "Texts, in place of --input; -- goes before one that starts with -")
       ->excludes("--input");
+}
+
+void add_labelled_input(CLI::App& command, InputOptions& input) {
+  add_input(command, input);
+  command.add_option("--label-column", input.label_column, "The column or key of the label")
+      ->default_str("label");
+}
+
+/// Unlike CLI::Range, it refuses NaN, and says what it expects in the words of `expected`.
+CLI::Validator number_within(double least, double most, const std::string& expected) {
+  return {[=](const std::string& text) {
+            double value = 0;
+            const bool fits = CLI::detail::lexical_cast(text, value) && value >= least && value <= most;
+            return fits ? std::string() : concat("got ", text, ", expected ", expected);
+          },
+          ""};
+}
+
+void add_training(CLI::App& command, TrainFlags& flags) {
+  TrainOptions& recipe = flags.recipe;
+  constexpr double most = std::numeric_limits<double>::max();
+  const CLI::Validator positive = number_within(std::numeric_limits<double>::min(), most, "more than 0");
+  const CLI::Validator not_negative = number_within(0, most, "0 or more");
+  const auto add = [&](const char* name, auto& value, const char* help, const CLI::Validator& check) {
+    command.add_option(name, value, help)->check(check)->capture_default_str();
+  };
+  command.add_option("-o,--output", flags.output, "The folder to save the model in")->required();
+  command.add_option("--eval", flags.eval, "Labelled texts to score after each epoch, read like --input");
+  command
+      .add_option("--labels", flags.labels, "The labels in order, such as bad,good; by default, the data's")
+      ->delimiter(',');
+  add("--epochs", recipe.epochs, "Passes over the texts", positive);
+  add("--batch-size", recipe.batch_size, "Texts in a step", positive);
+  add("--max-steps", recipe.max_steps, "The most steps to take; 0 for no limit", not_negative);
+  add("--learning-rate", recipe.learning_rate, "The rate at its peak", positive);
+  add_choice(command, "--schedule", recipe.schedule, "A short warm-up and linear decay, or neither",
+             {{"linear", Schedule::linear}, {"constant", Schedule::constant}});
+  add_choice(command, "--optimizer", flags.optimizer, "AdamW as in PyTorch, or as it was in Transformers",
+             {{"torch", AdamWOptions()}, {"transformers", AdamWOptions::transformers()}});
+  add("--weight-decay", flags.weight_decay, "By default 0.01, or 0 with --optimizer transformers",
+      not_negative);
+  add("--clip", recipe.optimizer.clip, "The largest norm of the gradient; 0 for no clipping", not_negative);
+  add("--dropout", recipe.dropout, "One rate in place of all the model's own",
+      number_within(0, std::nextafter(1.0, 0.0), "0 or more, and less than 1"));
+  add("--seed", recipe.seed, "Chooses the order, the dropout and a new head", not_negative);
+  add_choice(command, "--head", recipe.head, "The model's usual head, or one linear layer",
+             {{"standard", Head::standard}, {"linear", Head::linear}});
+  add("--checkpoint-seconds", flags.checkpoint_seconds, "The time between checkpoints; 0 for one every step",
+      not_negative);
+  command.add_flag_callback(
+      "--no-shuffle", [&recipe] { recipe.shuffle = false; }, "Take the texts in the input's order");
+  command.add_flag("--freeze-encoder", recipe.freeze_encoder, "Train only the head");
+  command.add_flag("--resume", flags.resume, "Continue from the checkpoint in the output folder, if any");
+  command.add_flag("--overwrite", flags.overwrite, "Replace a model that is in the output folder");
 }
 
 void add_sampling(CLI::App& command, GenerateOptions& flags) {
@@ -115,37 +177,50 @@ int run(int argc, char** argv) {
   CommonOptions options;
   InputOptions input;
   std::vector<std::string> labels;
+  TrainFlags training;
+  GenerateOptions sampling;
 
-  CLI::App app("Runs transformer models from Hugging Face checkpoints.", "attend");
+  CLI::App app("Runs and trains transformer models from Hugging Face checkpoints.", "attend");
   app.set_version_flag("--version", "attend " ATTEND_COMMAND_VERSION);
   app.require_subcommand(0, 1);
 
-  CLI::App& classifying = add_command(app, "classify", "Label each text", options);
-  add_texts(classifying, input);
-  classifying.callback([&] { classify(options, input); });
+  // Flags take longer to define than to parse, so only a subcommand that is named gets its own.
+  const auto add_command = [&](std::string_view name, const char* summary, const char* model, auto define) {
+    CLI::App& command = *app.add_subcommand(std::string(name), summary);
+    if (std::find(argv, argv + argc, name) == argv + argc) return;
+    add_common(command, options, model);
+    define(command);
+  };
 
-  CLI::App& evaluating = add_command(app, "evaluate", "Score a classifier on labelled texts", options);
-  add_input(evaluating, input);
-  evaluating.add_option("--label-column", input.label_column, "The column or key of the label")
-      ->default_str("label");
-  evaluating
-      .add_option("--labels", labels, "The input's names for the model's labels, in order, such as bad,good")
-      ->delimiter(',');
-  evaluating.callback([&] { evaluate(options, input, labels); });
-
-  CLI::App& tokenizing = add_command(app, "tokenize", "Split each text into the model's tokens", options);
-  add_texts(tokenizing, input);
-  tokenizing.callback([&] { tokenize(options, input); });
-
-  GenerateOptions sampling;
-  CLI::App& generating = add_command(app, "generate", "Continue each prompt", options, default_generator);
-  add_texts(generating, input);
-  add_sampling(generating, sampling);
-  generating.callback([&] { generate(options, input, sampling); });
-
-  add_command(app, "info", "Describe the build, the CPU and the model", options).callback([&] {
-    info(options);
+  add_command("classify", "Label each text", default_classifier, [&](CLI::App& command) {
+    add_texts(command, input);
+    command.callback([&] { classify(options, input); });
   });
+  add_command("evaluate", "Score a classifier on labelled texts", default_classifier, [&](CLI::App& command) {
+    add_labelled_input(command, input);
+    command
+        .add_option("--labels", labels,
+                    "The input's names for the model's labels, in order, such as bad,good")
+        ->delimiter(',');
+    command.callback([&] { evaluate(options, input, labels); });
+  });
+  add_command("train", "Fine-tune a classifier on labelled texts", default_encoder, [&](CLI::App& command) {
+    add_labelled_input(command, input);
+    add_training(command, training);
+    command.callback([&] { train(options, input, training); });
+  });
+  add_command("tokenize", "Split each text into the model's tokens", default_classifier,
+              [&](CLI::App& command) {
+                add_texts(command, input);
+                command.callback([&] { tokenize(options, input); });
+              });
+  add_command("generate", "Continue each prompt", default_generator, [&](CLI::App& command) {
+    add_texts(command, input);
+    add_sampling(command, sampling);
+    command.callback([&] { generate(options, input, sampling); });
+  });
+  add_command("info", "Describe the build, the CPU and the model", default_classifier,
+              [&](CLI::App& command) { command.callback([&] { info(options); }); });
 
   try {
     parse_verbatim(app, argc, argv);
@@ -154,8 +229,10 @@ int run(int argc, char** argv) {
   } catch (const CLI::ParseError& error) {
     if (error.get_exit_code() == 0) return app.exit(error);  // --help and --version
     note(concat(error.what(), "; see --help"));
-    return misused;
+  } catch (const FlagError& error) {
+    note(error.what());
   }
+  return misused;
 }
 
 }  // namespace

@@ -1,0 +1,211 @@
+// `attend train` and the fine-tuning examples, as real programs on the tiny models.
+#include <array>
+#include <csignal>
+
+#include "workspace.hpp"
+
+namespace attend::testing {
+namespace {
+
+class TrainCommand : public Workspace {
+ protected:
+  /// 96 reviews whose label follows from one word.
+  void SetUp() override {
+    Workspace::SetUp();
+    const std::array things{"film", "movie", "plot", "cast", "music", "ending"};
+    const std::array words{"awful", "great", "dull", "witty", "bad", "good", "cold", "warm"};
+    std::string rows = "text,label\n";
+    for (std::size_t i = 0; i < 96; ++i)
+      rows +=
+          concat("the ", things[i / 16], i / 8 % 2 ? " was very " : " is ", words[i % 8], ',', i % 2, '\n');
+    write("reviews.csv", rows);
+  }
+
+  static std::string train(const std::string& flags, const std::string& input = "reviews.csv") {
+    return concat("attend train --model \"$MODELS/distilbert\" --input ", input, " --json ", flags);
+  }
+
+  std::vector<Json> lines_of(const std::string& script) const {
+    const Outcome outcome = shell(script);
+    EXPECT_EQ(outcome.status, 0) << outcome.err;
+    return outcome.json();
+  }
+
+  std::string weights(const std::string& model) const {
+    return contents(folder / model / "model.safetensors");
+  }
+
+  /// Sends the signal to a run once it has printed two steps. It cannot finish before that: its steps print
+  /// more than a pipe holds.
+  Outcome interrupt(const std::string& signal, const std::string& flags) const {
+    return shell(concat("mkfifo steps\n", train(flags), " >steps &\nexec <steps\nread a; read b\nkill -",
+                        signal, " $!\ncat >/dev/null\nwait $!"));
+  }
+
+  void expect_resumes_exactly(const std::string& signal, int number, const std::string& checkpoints) const {
+    const std::string flags = "--batch-size 1 --epochs 6 --threads 1 ";
+    const auto unbroken = lines_of(train(flags + "-o unbroken"));
+    EXPECT_EQ(interrupt(signal, flags + "-o broken " + checkpoints).status, 128 + number);
+    EXPECT_FALSE(exists(folder / "broken/model.safetensors"));
+
+    const std::string checkpoint = contents(folder / "broken/training.checkpoint");
+    expect_refusal(shell(train(flags + "-o broken/ --overwrite")), "broken/training.checkpoint", "--resume");
+    expect_refusal(shell(train(flags + "-o broken --resume --seed 5")), "broken/training.checkpoint");
+    EXPECT_TRUE(contents(folder / "broken/training.checkpoint") == checkpoint);
+
+    const auto resumed = lines_of(train(flags + "-o broken --resume"));
+    ASSERT_FALSE(resumed.empty());
+    EXPECT_GT(resumed.front()["step"], 1);
+    EXPECT_EQ(resumed.back()["loss"], unbroken.back()["loss"]);
+    EXPECT_TRUE(weights("broken") == weights("unbroken"));
+    EXPECT_EQ(contents(folder / "broken/loss.svg"), contents(folder / "unbroken/loss.svg"));
+    EXPECT_EQ(shell("ls -A broken").out, shell("ls -A unbroken").out);
+  }
+};
+
+TEST_F(TrainCommand, LearnsAndSavesAModelThatScoresTheSame) {
+  for (const std::string head : {"standard", "linear"}) {
+    const auto lines = lines_of(train(
+        "--eval reviews.csv --epochs 12 --batch-size 8 --learning-rate 3e-3 --head " + head + " -o " + head));
+    ASSERT_EQ(lines.size(), 12 * 13);  // an epoch is twelve steps and a score
+    EXPECT_EQ(lines[11]["step"], 12);
+    EXPECT_EQ(lines[12]["epoch"], 1);
+    EXPECT_EQ(lines[12]["count"], 96);
+    EXPECT_GT(lines.back()["accuracy"], 0.9);
+    EXPECT_EQ(lines_of("attend evaluate --json -i reviews.csv -m " + head).at(0)["confusion"],
+              lines.back()["confusion"]);
+    EXPECT_THAT(contents(folder / head / "loss.svg"), ::testing::EndsWith("</svg>\n"));
+  }
+}
+
+TEST_F(TrainCommand, ReportsEachStepAlone) {
+  const Outcome outcome =
+      shell(train("-o model --no-shuffle --batch-size 8 --max-steps 2 --schedule constant"));
+  const auto steps = outcome.json();
+  ASSERT_EQ(steps.size(), 2) << outcome.err;
+  EXPECT_EQ(steps[0]["tokens"], 8 * 6);  // four words and two special tokens
+  EXPECT_EQ(steps[1]["tokens"], 8 * 7);
+  EXPECT_EQ(steps[0]["learning_rate"], 5e-5);
+  EXPECT_GT(steps[1]["seconds"], 0);
+  EXPECT_THAT(outcome.err, ::testing::ContainsRegex("step 2/2  loss [0-9.]+ .* tokens/s  0:00 left"));
+}
+
+TEST_F(TrainCommand, HeedsEveryFlagOfTheRecipeButNotTheThreads) {
+  const auto trained = [&](const std::string& flags) {
+    lines_of(train("-o model --overwrite " + flags));
+    return weights("model");
+  };
+  const std::string usual = trained("--threads 1");
+  EXPECT_TRUE(trained("--threads 3 --resume") == usual);
+  for (const char* flags :
+       {"--learning-rate 1e-4", "--schedule constant", "--weight-decay 1", "--clip 1e-4", "--seed 1",
+        "--dropout 0", "--no-shuffle", "--freeze-encoder", "--optimizer transformers", "--precision bf16"}) {
+    EXPECT_FALSE(trained(flags) == usual) << flags;
+  }
+}
+
+TEST_F(TrainCommand, NamesTheLabels) {
+  const auto labels = [&](const std::string& rows, const std::string& flags = "") {
+    write("data.csv", "text,label\n" + rows);
+    return lines_of(train("-o model --overwrite --eval data.csv " + flags, "data.csv"))
+        .back()["labels"]
+        .dump();
+  };
+  EXPECT_EQ(labels("a,sport\nb,Art\nc, SPORT\nd,news\n"), R"(["Art","news","sport"])");
+  EXPECT_EQ(labels("a,10\nb,-1\nc,2\nd,2.0\n"), R"(["-1","2","10"])");
+  EXPECT_EQ(labels("a,A-\nb,A\n"), R"(["A","A-"])");
+  EXPECT_EQ(labels("a,1\nb,neg\n"), R"(["NEGATIVE","POSITIVE"])");  // the model's own
+  EXPECT_EQ(labels("a,1\nb,0\nc,spam\n", "--labels spam,ham"), R"(["spam","ham"])");
+}
+
+TEST_F(TrainCommand, RefusesBadInputBeforeTheFirstStep) {
+  const auto refused = [&](const std::string& script, const auto&... parts) {
+    const Outcome outcome = shell(script);
+    expect_refusal(outcome, parts...);
+    EXPECT_EQ(outcome.out, "");
+    EXPECT_FALSE(exists(folder / "model"));
+  };
+  write("missing.csv", "text,label\na,x\nb,y\nc, \n");
+  write("one.csv", "text,label\na,x\nb,X\n");
+  write("two.csv", "text,label\na,x\nb,y\n");
+  write("other.csv", "text,label\na,x\nb,z\n");
+  write("empty.csv", "text,label\n");
+  refused(train("-o model", "missing.csv"), "missing.csv, line 4", "label");
+  refused(train("-o model", "one.csv"), "one.csv, line 2", "two classes");
+  refused(train("-o model", "empty.csv"), "empty.csv holds no texts");
+  refused(train("-o model --eval other.csv", "two.csv"), "other.csv, line 3", "\"z\"", "x, y");
+  refused(train("-o model --eval other.csv"), "other.csv, line 2", "\"x\"");
+  refused(train("-o model --labels x,x", "two.csv"), "listed twice");
+  refused(train("-o two.csv/model"), "two.csv");
+  refused(train(""), "--output");
+  for (const std::string flag : {"--epochs=0", "--batch-size=-1", "--learning-rate=nan", "--dropout=1",
+                                 "--clip=-1", "--seed=-1", "--head=deep"})
+    refused(train("-o model " + flag), flag.substr(0, flag.find('=')));
+}
+
+TEST_F(TrainCommand, ReplacesAModelOnlyOnRequest) {
+  lines_of(train("-o model"));
+  const std::string first = weights("model");
+  expect_refusal(shell(train("-o model --seed 1")), "model", "overwrite");
+  EXPECT_TRUE(weights("model") == first);
+  lines_of("attend train -m model -o model -i reviews.csv --overwrite");
+  EXPECT_FALSE(weights("model") == first);
+}
+
+TEST_F(TrainCommand, FinishesThoughNobodyReadsItsOutput) {
+  EXPECT_EQ(lines_of(train("-o model --batch-size 1 --epochs 6 --threads 1 | head -n 1")).size(), 1);
+  EXPECT_TRUE(exists(folder / "model/model.safetensors"));
+}
+
+TEST_F(TrainCommand, ResumesAfterSigkill) {
+  expect_resumes_exactly("KILL", SIGKILL, "--checkpoint-seconds 0");
+}
+TEST_F(TrainCommand, ResumesAfterCtrlC) { expect_resumes_exactly("INT", SIGINT, ""); }
+
+TEST_F(TrainCommand, KeepsTheLastCheckpointWhenTheNextCannotBeWritten) {
+  const std::string flags = "-o model --batch-size 1 --epochs 6 --threads 1 ";
+  EXPECT_EQ(interrupt("TERM", flags).status, 128 + SIGTERM);
+  const std::string checkpoint = contents(folder / "model/training.checkpoint");
+  const Outcome outcome = shell("ulimit -f 16\n" + train(flags + "--resume --checkpoint-seconds 0"));
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_THAT(outcome.err, ::testing::HasSubstr("too large"));
+  EXPECT_TRUE(contents(folder / "model/training.checkpoint") == checkpoint);
+}
+
+TEST_F(TrainCommand, MatchesTheImdbExampleGivenItsRecipe) {
+  const Outcome example = shell("imdb_finetune \"$MODELS/distilbert\" reviews.csv reviews.csv example");
+  ASSERT_EQ(example.status, 0) << example.err;
+  const auto lines = lines_of(train(
+      "-o command --eval reviews.csv --head linear --optimizer transformers --schedule constant --clip 0"));
+  EXPECT_TRUE(weights("example") == weights("command"));
+  EXPECT_THAT(example.out,
+              ::testing::EndsWith(concat("test accuracy ", lines.back()["accuracy"].get<double>(), '\n')));
+}
+
+TEST_F(TrainCommand, MatchesTwoMpiRanksToRounding) {
+#ifdef ATTEND_MPIEXEC
+  // Open MPI stays on this machine, and runs in a container with one CPU too. Its own leaks are not ours.
+  const Outcome two = shell(
+      "export OMPI_ALLOW_RUN_AS_ROOT=1 OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1 OMPI_MCA_rmaps_base_oversubscribe=1 "
+      "OMPI_MCA_pml=ob1 OMPI_MCA_btl=self,vader OMPI_MCA_oob_tcp_if_include=lo ASAN_OPTIONS=detect_leaks=0\n"
+      "'" ATTEND_MPIEXEC "' -n 2 mpi_finetune \"$MODELS/distilbert\" reviews.csv two");
+  ASSERT_EQ(two.status, 0) << two.err;
+  std::istringstream printed(two.out);
+  for (const Json& step : lines_of(train("-o one"))) {
+    std::string word;
+    double loss = 0;
+    printed >> word >> word >> word >> loss;
+    EXPECT_NEAR(loss, step["loss"].get<double>(), 2e-5);
+  }
+  const auto logit = [&](const std::string& model) {
+    return lines_of("attend classify --json 'the plot is dull' -m " + model).at(0)["logits"][0].get<double>();
+  };
+  EXPECT_NEAR(logit("two"), logit("one"), 2e-5);
+  EXPECT_GT(std::abs(logit("two") - logit("\"$MODELS/distilbert\"")), 1e-3);
+#else
+  GTEST_SKIP() << "MPI was not found";
+#endif
+}
+
+}  // namespace
+}  // namespace attend::testing
