@@ -6,6 +6,9 @@
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __GLIBC__
+#include <malloc.h>
+#endif
 
 #include <cerrno>
 #include <cstdint>
@@ -35,6 +38,13 @@ inline int allowed_cpus() {
 inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
 #ifdef MADV_HUGEPAGE
   madvise(start, size, MADV_HUGEPAGE);
+#endif
+}
+
+/// A hint. Memory that was freed in the middle of the heap stops counting as resident.
+inline void return_free_memory() {
+#ifdef __GLIBC__
+  malloc_trim(0);
 #endif
 }
 

@@ -28,7 +28,7 @@ class ClassifierTrainer {
  public:
   /// It keeps no reference to its arguments. A template, so that only programs that train compile the
   /// backward kernels.
-  template <template <Real> class B = Recording>
+  template <template <class> class B = Recording>
   ClassifierTrainer(const ModelFiles& base, const TrainingSet& data, const TrainOptions& options = {})
       : options_(checked(data, options)),
         weights_(base, data.label_names, options_),
@@ -73,7 +73,7 @@ class ClassifierTrainer {
   /// Goes on from a checkpoint of a run with the same model, data and options.
   void resume(const std::filesystem::path& file) {
     snapshot_.reset();
-    losses_ = load_training_checkpoint(file, settings(), weights_.variables(), optimizer_);
+    losses_ = load_training_checkpoint(file, settings(), weights_.variables(), optimizer_, total_steps());
   }
 
  private:
@@ -99,7 +99,7 @@ class ClassifierTrainer {
     return binary_cross_entropy_with_logits(logits, targets, part.batch_size);
   }
 
-  template <template <Real> class Recorder>
+  template <template <class> class Recorder>
   static Pass make_pass(const ClassifierWeights& weights, const LoadOptions& options) {
     const EncoderParameters encoder(weights.variables(), weights.config());
     const HeadParameters head(weights.variables(), weights.config(), encoder.prefix);
@@ -119,6 +119,7 @@ class ClassifierTrainer {
   const TextClassifier& classifier() const {
     if (snapshot_) return *snapshot_->classifier;
     pass_ = nullptr;
+    os::return_free_memory();
     auto snapshot = std::make_unique<Snapshot>();
     weights_.with_files([&](const auto& files) {
       for (const auto& [name, pieces] : files) snapshot->files[name] = joined(pieces);
@@ -131,7 +132,10 @@ class ClassifierTrainer {
 
   double add_gradients(Index step) {
     snapshot_.reset();
-    if (!pass_) pass_ = make_pass_(weights_, options_.load);
+    if (!pass_) {
+      os::return_free_memory();
+      pass_ = make_pass_(weights_, options_.load);
+    }
     double loss = 0;
     for (const TrainingBatches::Part& part : batches_.parts(step)) loss += pass_(part);
     if (!options_.sum_across_ranks) return loss;

@@ -8,7 +8,7 @@ namespace attend::inline ATTEND_ISA {
 /// Calls `build(backend)` with the back end that `options` ask for. This is the one place that knows which
 /// precisions and devices were compiled in, so `build` returns a type-erased model.
 /// `with_backend<Recording>` gives the one for training.
-template <template <Real> class B = Cpu, class Build>
+template <template <class> class B = Cpu, class Build>
 auto with_backend(const LoadOptions& options, const Build& build) {
   switch (options.precision) {
     case Precision::fp32:

@@ -32,7 +32,8 @@ inline void save_training_checkpoint(const std::filesystem::path& file, const Js
 
 /// Restores the variables and the optimizer, and returns the losses. If it throws, nothing has changed.
 inline std::vector<double> load_training_checkpoint(const std::filesystem::path& file, const Json& settings,
-                                                    const Variables<>& variables, AdamW& optimizer) {
+                                                    const Variables<>& variables, AdamW& optimizer,
+                                                    Index total_steps) {
   const Safetensors stored(File::open(file));
   const Config metadata(stored.metadata(), file.string());
   if (!metadata.has("attend_checkpoint") || !stored.entries().contains("losses"))
@@ -59,6 +60,8 @@ inline std::vector<double> load_training_checkpoint(const std::filesystem::path&
     copies.emplace_back(found->second.bytes, to);
   };
   std::vector<double> losses(stored.entries().at("losses").bytes.size() / sizeof(double));
+  if (std::ssize(losses) > total_steps)
+    throw FileError(file.string(), " is from step ", losses.size(), ", and this run has only ", total_steps);
   plan("losses", "F64", {std::ssize(losses)}, losses.data());
   for (const auto& variable : variables)
     plan("value/" + variable->name(), "F32", variable->shape(), variable->edit().data());
