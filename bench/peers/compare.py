@@ -49,9 +49,8 @@ def run_suite(name: str, options: Options) -> None:
 
 def main() -> int:
     options = parse_options()
-    targets = (
-        ["peers_worker", "attend_cli"] if {"encoder", "startup"} & set(options.suites) else ["peers_worker"]
-    )
+    targets = ["peers_worker"] if set(options.suites) - {"training"} else []
+    targets += ["attend_cli"] if set(options.suites) & {"encoder", "startup", "training"} else []
     if subprocess.call(["cmake", "--build", options.build, "--target", *targets], stdout=sys.stderr) != 0:
         return 1
     print_setting(options)

@@ -10,10 +10,11 @@ from typing import Any
 import numpy as np
 import transformers
 from contest import FAR_BEHIND, Entrant, Table, note, python_entrant, wait_until_idle
+from conversation import Conversation
 from corpus import IMDB, SST2, random_texts, read_texts, whole_words
 from encoder_peers import Batch, Checkpoint, Peer
 from options import Options, model_folder
-from ours import Conversation, classify_command, command_entrant, model_worker
+from ours import classify_command, command_entrant, model_worker
 
 SHAPES = [(1, 16), (1, 128), (1, 512), (8, 128), (32, 24)]
 TOLERANCES = {"fp32": 2e-4, "bf16": 0.5}  # of a logit

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["encoder", "tokenizer", "startup", "attention", "toolkit"]
+SUITES = ["encoder", "tokenizer", "startup", "attention", "toolkit", "training"]
 PRECISIONS = ["fp32", "bf16"]
 
 

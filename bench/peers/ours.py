@@ -1,7 +1,6 @@
 """attend as an entrant: timed inside the C++ worker, or from outside through the command."""
 
 import json
-import subprocess
 import tempfile
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -12,26 +11,8 @@ import numpy as np
 import safetensors.torch
 import torch
 from contest import Entrant, python_entrant
+from conversation import Conversation
 from options import Options
-
-
-class Conversation:
-    """A program that answers each line of its input with a line. It ends with `stack`."""
-
-    def __init__(self, stack: ExitStack, *command: object) -> None:
-        pipe = subprocess.PIPE
-        # The pipes hold a whole batch, so writing all of it before reading cannot block.
-        process = subprocess.Popen([str(part) for part in command], stdin=pipe, stdout=pipe, pipesize=1 << 20)
-        self.process = stack.enter_context(process)
-
-    def ask(self, lines: bytes) -> list[bytes]:
-        assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(lines)
-        self.process.stdin.flush()
-        answers = [self.process.stdout.readline() for _ in range(lines.count(b"\n"))]
-        if not all(answers):
-            raise RuntimeError(f"{self.process.args!r} ended with the status {self.process.wait()}")
-        return answers
 
 
 class Worker:
