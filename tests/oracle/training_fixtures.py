@@ -126,7 +126,7 @@ def write_gradients(family: str) -> None:
 
 
 def train(model: Classifier, texts: list[str], labels: list[int], rate: float) -> dict[str, Any]:
-    """The default recipe unshuffled; for a linear head, the older AdamW at a constant rate with no clipping."""
+    """The default recipe, unshuffled. A linear head gets the older AdamW, unclipped at a constant rate."""
     plain = model.has_linear_head
     optimizer: Any = OlderAdamW(model.parameters(), rate) if plain else torch.optim.AdamW(model.parameters())
     starts = range(0, len(texts), BATCH)

@@ -165,6 +165,21 @@ TEST(ClassifierTrainer, ResumeRefusesAnotherRun) {
   EXPECT_THAT([&] { run.start().resume(dir.write("newer", bytes)); }, fails_with("format version 7"));
 }
 
+TEST(ClassifierTrainer, ARunAtAConstantRateCanBeMadeLonger) {
+  const TempDir dir;
+  TrainingRun run("distilbert-linear-head");
+  const std::vector<double> unbroken = run.finish().losses();
+  run.options.max_steps = 5;
+  run.finish().save_checkpoint(dir.path() / "checkpoint");
+  run.options.max_steps = 4;
+  EXPECT_THAT([&] { run.start().resume(dir.path() / "checkpoint"); }, fails_with("step 5", "only 4"));
+  run.options.max_steps = 10;
+  ClassifierTrainer longer = run.start();
+  longer.resume(dir.path() / "checkpoint");
+  longer.run();
+  EXPECT_EQ(longer.losses(), unbroken);
+}
+
 TEST(ClassifierTrainer, ANonFiniteLossChangesNothing) {
   TrainingRun run("distilbert");
   bool spoil = false;
