@@ -4,6 +4,7 @@
 #include <locale>
 #include <thread>
 
+#include "attend/simd/build_info.hpp"
 #include "support/expect.hpp"
 #include "support/real_model.hpp"
 #include "tasks/editable_model.hpp"
@@ -213,10 +214,10 @@ TEST_P(ClassifierFamily, AnswersNoTextsWithNoPredictions) {
   EXPECT_TRUE(load().classify(std::vector<std::string_view>()).empty());
 }
 
-TEST_P(ClassifierFamily, Bf16IsCloseToFp32AndNotTheSame) {
+TEST_P(ClassifierFamily, Bf16IsCloseToFp32) {
   const auto exact = logits_of(load().classify(texts_of(cases)));
   const auto rounded = logits_of(load({.precision = Precision::bf16}).classify(texts_of(cases)));
-  EXPECT_NE(rounded, exact);
+  EXPECT_EQ(rounded != exact, build_info().fast_bf16);  // elsewhere it is computed in fp32
   for (std::size_t i = 0; i < cases.size(); ++i)
     EXPECT_THAT(rounded[i], Pointwise(FloatNear(0.25F), exact[i]));
 }

@@ -29,9 +29,7 @@ class SpareBuffers {
   /// never touched cost nothing. The spare that was used last is likeliest to be in cache.
   Buffer take(Index bytes) {
     const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(bytes)));
-    const auto fits = [size](const Buffer& spare) {
-      return spare.size() >= size && spare.size() <= 4 * size;
-    };
+    const auto fits = [size](const Buffer& spare) { return spare.size() == size; };
     const auto found = std::find_if(spares_.rbegin(), spares_.rend(), fits);
     return found == spares_.rend() ? Buffer(size) : remove(found.base() - 1);
   }

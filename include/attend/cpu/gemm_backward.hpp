@@ -25,7 +25,7 @@ class WeightGradients {
  public:
   WeightGradients(ConstView x, ConstView dy, Executor& executor)
       : executor_(executor),
-        x_(transposed(x), {}, executor),
+        x_(PackedWeights<Dot>::for_one_use(transposed(x), {}, executor)),
         memory_(dy.shape(1) * padded_stride<Scalar>(dy.shape(0))),
         dy_(memory_.data(), dy.transpose().shape(), {padded_stride<Scalar>(dy.shape(0)), 1}) {
     cpu::copy(dy.transpose(), dy_, executor);

@@ -152,7 +152,7 @@ void multiply_packed(const Product<T>& p, Executor& executor) {
   };
   const auto bias =
       p.bias ? Parameter<Scalar>::of(TensorView<const Scalar, 2>(p.bias, {1, columns})) : Parameter<Scalar>{};
-  const PackedWeights<simd::DotFor<T>> weights({columns, depth, read}, bias, executor);
+  const auto weights = PackedWeights<simd::DotFor<T>>::for_one_use({columns, depth, read}, bias, executor);
   gemm(p.a, weights, p.y, {}, executor);
 }
 

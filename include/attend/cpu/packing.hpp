@@ -196,6 +196,18 @@ class PackedWeights {
     pack(weight, bias, executor, arena);
   }
 
+  /// For one use, in scratch memory.
+  static PackedWeights for_one_use(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias,
+                                   Executor& executor) {
+    PackedWeights packed;
+    packed.outputs_ = weight.rows;
+    packed.inputs_ = weight.columns;
+    const auto memory = std::make_shared<Scratch<Scalar>>(packed.size());
+    packed.words_ = {memory, memory->data()};
+    packed.pack(weight, bias, executor);
+    return packed;
+  }
+
   /// Takes new values. If the shape is the same, it writes over its memory, which copies of it share.
   void pack(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
             Arena* arena = nullptr) {
