@@ -1,4 +1,5 @@
-// Fine-tunes all of DistilBERT on IMDB by the notebook's recipe, and prints its accuracy on the test reviews.
+// Fine-tunes all of DistilBERT on IMDB with a linear head and the older AdamW, and prints its accuracy on the
+// test reviews.
 //   imdb_finetune distilbert/distilbert-base-uncased aclImdb/train aclImdb/test [OUTPUT_FOLDER]
 // scripts/fetch-imdb gets the reviews. Whatever `attend train` reads will do in their place.
 #include <attend/tasks/classifier_trainer.hpp>
