@@ -21,7 +21,7 @@ struct AttentionCase {
   explicit AttentionCase(Numbers& n) {
     const Index batch = n.between(1, 3), kv_heads = n.between(1, 2), heads = kv_heads * n.between(1, 5);
     const Index queries = n.between(1, n.chance(0.4) ? 3 : n.chance(0.8) ? 70 : 300);
-    const Index keys = n.chance(0.3) ? queries : n.between(1, n.chance(0.7) ? 80 : 1100);
+    const Index keys = n.chance(0.3) ? queries : n.between(1, n.chance(0.7) ? 80 : 1300);
     const auto size = [&] { return n.chance(0.3) ? 16 * n.between(1, 5) : n.between(1, 70); };
     q = n.normal<T, 4>({batch, heads, queries, size()});
     k = n.normal<T, 4>({batch, kv_heads, keys, q.shape(3)});

@@ -20,8 +20,31 @@ class StreamAttention {
   using V = simd::Vec<Scalar>;
   static constexpr int tile_rows = 4;
   static constexpr int tile_vectors = simd::registers / 8;
-  static constexpr Index span_keys = 512;
-  static constexpr Index ahead = 32;  // keys between the row that is sent for and the row in use
+  static constexpr Index span_keys = 1024;
+  static constexpr Index value_keys = 32 / sizeof(T);  // whose values are added at a time
+
+  /// Sends for rows some way ahead of those in use. Lines are asked for in order, and a few at each step of
+  /// the arithmetic: in bursts or out of order, they arrive a third slower.
+  struct ReadAhead {
+    const T* row;
+    Index stride, size, at = 0;
+
+    ReadAhead(const T* in_use, Index row_stride, Index row_size)
+        : row(in_use + 72 / Index{sizeof(T)} * row_stride), stride(row_stride), size(row_size) {}
+
+    template <Index Values>
+    ATTEND_INLINE void advance() {
+      constexpr Index line = cache_line / Index{sizeof(T)};
+      if (stride == size) {
+        simd::prefetch(std::exchange(row, row + Values), Values);
+        return;
+      }
+      for (Index i = 0; i < Values; i += line) {
+        simd::prefetch(row + at);
+        if ((at += line) >= size) at = 0, row += stride;
+      }
+    }
+  };
 
  public:
   static constexpr Index most_rows = 12;
@@ -50,8 +73,8 @@ class StreamAttention {
       for (Index r = 0; r < std::min<Index>(tile_rows, rows_.size() - row); ++r) {
         softmax(row + r, first, count, scores.data() + r * span_keys, sums + r * result_stride() + channels_);
       }
-      for (Index j = 0; j < count; j += ahead) {
-        add_values(first + j, std::min(ahead, count - j), scores.data() + j, sums);
+      for (Index j = 0; j < count; j += value_keys) {
+        add_values(first + j, std::min(value_keys, count - j), scores.data() + j, sums);
       }
     }
   }
@@ -99,11 +122,13 @@ class StreamAttention {
         std::array<const T*, tile_keys> keys;
         ATTEND_UNROLL for (Index c = 0; c < tile_keys; ++c) {
           keys[c] = first_key + std::min(j + i + c, count - 1) * stride;
-          simd::prefetch(keys[c] + ahead * stride, size);
         }
         Tile<simd::DotFor<T>, tile_rows, tile_keys> tile;
         tile.clear();
-        tile.accumulate_along(queries, keys, size);
+        ReadAhead ahead(keys[0], stride, size);
+        tile.accumulate_along(queries, keys, size, [&] {
+          ahead.template advance<tile_keys * simd::DotFor<T>::depth * V::size>();
+        });
         tile.each([&](V sum, Index r, Index c) { products[r][i + c / V::size] = sum; });
       }
       for (Index r = 0; r < tile_rows; ++r)
@@ -142,14 +167,14 @@ class StreamAttention {
     const Index stride = rows_.problem.v.stride(2);
     const Index sums_stride = result_stride();
     const T* values = rows_.v(first);
+    ReadAhead ahead(values, stride, size);
     Index c = 0;
     while (size - c >= V::size) {
       with_constant<tile_vectors>((size - c) / V::size, [&](auto vectors) __attribute__((always_inline)) {
         Tile<simd::FloatDot<Scalar>, tile_rows, vectors> tile;
         tile.each([&](V& sum, Index r, Index column) { sum = V::load(sums + r * sums_stride + c + column); });
-        const T* next = values + c + ahead * stride;
         tile.accumulate(weights, span_keys, 1, values + c, stride, count,
-                        [&] { simd::prefetch(std::exchange(next, next + stride), vectors * V::size); });
+                        [&] { ahead.template advance<decltype(vectors)::value * V::size>(); });
         tile.each([&](V sum, Index r, Index column) { sum.store(sums + r * sums_stride + c + column); });
         c += vectors * V::size;
       });

@@ -59,11 +59,13 @@ struct Tile {
 
   /// The other way round, for operands that are not packed: the lanes of sums[r][c] together gain the dot
   /// product of the `size` values at a[r] and at b[c].
-  template <class A, class B>
+  template <class A, class B, class EachTurn = Nothing>
   ATTEND_INLINE void accumulate_along(const std::array<const A*, Rows>& a,
-                                      const std::array<const B*, Vectors>& b, Index size) {
+                                      const std::array<const B*, Vectors>& b, Index size,
+                                      const EachTurn& each_turn = {}) {
     constexpr Index step = Dot::depth * V::size;
     const auto multiply = [&](Index first, Index count) __attribute__((always_inline)) {
+      each_turn();
       std::array<V, Vectors> right;
       ATTEND_UNROLL for (Index c = 0; c < Vectors; ++c) right[c] =
           simd::in_register(simd::load_words<Dot>(b[c] + first, count));
