@@ -49,7 +49,7 @@ def main() -> int:
     parser.add_argument("command", type=Path, help="the attend program")
     parser.add_argument("models", type=Path, nargs="*", default=[FIXTURES / name for name in BASES])
     options = parser.parse_args()
-    transformers.logging.disable_progress_bar()  # type: ignore[no-untyped-call]
+    transformers.logging.disable_progress_bar()
     passed = []
     for base, head, count in itertools.product(options.models, ["standard", "linear"], [2, 3]):
         with tempfile.TemporaryDirectory() as scratch:

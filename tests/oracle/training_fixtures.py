@@ -95,7 +95,7 @@ class Classifier(torch.nn.Module):
         self.model: Any
         if self.has_linear_head:
             config = transformers.AutoConfig.from_pretrained(folder)
-            self.model = transformers.AutoModel.from_config(config)  # type: ignore[no-untyped-call]
+            self.model = transformers.AutoModel.from_config(config)
             self.linear = torch.nn.Linear(config.hidden_size, 1)
             self.load_state_dict(safetensors.torch.load_file(folder / "model.safetensors"))
         else:

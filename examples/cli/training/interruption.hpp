@@ -14,11 +14,11 @@ class Interruption {
   Interruption& operator=(const Interruption&) = delete;
   ~Interruption() { handle_with(SIG_DFL); }
 
-  bool requested() const { return signal_ != 0; }
+  bool requested() const { return received != 0; }
 
   /// Ends the process by the signal that was noted, if any, which tells a calling script to stop too.
   void proceed() const {
-    if (requested()) std::raise(signal_);
+    if (requested()) std::raise(received);
   }
 
  private:
@@ -28,10 +28,10 @@ class Interruption {
   }
   static void remember(int signal) {
     handle_with(SIG_DFL);
-    signal_ = signal;
+    received = signal;
   }
 
-  static inline std::atomic<int> signal_ = 0;
+  static inline std::atomic<int> received = 0;
 };
 
 }  // namespace attend::cli

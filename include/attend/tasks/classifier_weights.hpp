@@ -38,7 +38,8 @@ class ClassifierWeights {
     }
     const Checkpoint checkpoint(base);
     const std::string stored_prefix = EncoderParameters(checkpoint, config_).prefix;
-    EncoderParameters(Copier{checkpoint, stored_prefix, *this, !options.freeze_encoder}, config_);
+    static_cast<void>(
+        EncoderParameters(Copier{checkpoint, stored_prefix, *this, !options.freeze_encoder}, config_));
     add_head(checkpoint, stored_prefix, options.head);
 
     files_["config.json"] = saved_config().dump(2) + "\n";
