@@ -176,7 +176,7 @@ class PackedRows {
 };
 
 /// The weights and bias of a linear layer, packed once into panels of [words, width] that lie end to end in
-/// the order of their use. Immutable, and so safe to share between threads.
+/// the order of their use. Threads may share it, as long as none calls `pack`.
 template <class Dot>
 class PackedWeights {
  public:
