@@ -13,6 +13,7 @@
 #include "attend/core/index.hpp"
 #include "attend/core/parameter.hpp"
 #include "attend/core/scratch.hpp"
+#include "attend/core/scratch_pool.hpp"
 #include "attend/core/system.hpp"
 #include "attend/core/tensor.hpp"
 #include "attend/core/thread_pool.hpp"

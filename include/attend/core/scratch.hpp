@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "attend/core/aligned_buffer.hpp"
+#include "attend/core/scratch_pool.hpp"
 
 namespace attend {
 namespace detail {
@@ -28,6 +29,7 @@ class SpareBuffers {
   /// Sizes are rounded up to a power of two, so that slowly growing inputs share buffers. Pages that are
   /// never touched cost nothing. The spare that was used last is likeliest to be in cache.
   Buffer take(Index bytes) {
+    pool_.clear();
     const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(bytes)));
     const auto fits = [size](const Buffer& spare) { return spare.size() == size; };
     const auto found = std::find_if(spares_.rbegin(), spares_.rend(), fits);
@@ -36,18 +38,26 @@ class SpareBuffers {
 
   /// Keeps `buffer`, and frees the oldest spares beyond the limits.
   void give(Buffer buffer) noexcept {
-    if (buffer.size() == 0 || buffer.size() > most_bytes()) return;
-    while (spares_.size() == most_buffers || bytes_ + buffer.size() > most_bytes()) remove(spares_.begin());
+    if (buffer.size() == 0 || buffer.size() > most_bytes) return;
+    while (spares_.size() == most_buffers || bytes_ + buffer.size() > most_bytes) remove(spares_.begin());
     bytes_ += buffer.size();
     spares_.push_back(std::move(buffer));
   }
+
+  /// In place of `take` while a model trains. A thread keeps its spares or its pool, whichever it used last.
+  ScratchPool::Piece take_pooled(Index bytes) {
+    spares_.clear();
+    bytes_ = 0;
+    return pool_.take(bytes);
+  }
+  void free_pool() { pool_.clear(); }
 
   static inline std::atomic<int> keepers{0};  // see KeepScratch
 
  private:
   static inline thread_local bool ended = false;
   static constexpr std::size_t most_buffers = 256;
-  static Index most_bytes() { return Index{keepers.load(std::memory_order_relaxed) > 0 ? 2048 : 96} << 20; }
+  static constexpr Index most_bytes = Index{96} << 20;
 
   SpareBuffers() { spares_.reserve(most_buffers); }
 
@@ -61,16 +71,20 @@ class SpareBuffers {
 
   std::vector<Buffer> spares_;  // oldest first
   Index bytes_ = 0;
+  ScratchPool pool_;
 };
 
 }  // namespace detail
 
-/// While one of these exists, a thread keeps 2 GB of scratch for reuse and not 96 MB.
+/// While one of these exists, a thread keeps as much scratch as it has needed at once, and not only 96 MB.
 struct KeepScratch {
   KeepScratch() { ++detail::SpareBuffers::keepers; }
   KeepScratch(const KeepScratch&) = delete;
   KeepScratch& operator=(const KeepScratch&) = delete;
-  ~KeepScratch() { --detail::SpareBuffers::keepers; }
+  ~KeepScratch() {
+    if (--detail::SpareBuffers::keepers > 0) return;
+    if (auto* spares = detail::SpareBuffers::of_this_thread()) spares->free_pool();
+  }
 };
 
 /// Uninitialized, aligned working memory for the length of one call.
@@ -81,22 +95,29 @@ class Scratch {
   explicit Scratch(Index size) {
     const Index bytes = std::max<Index>(size, 1) * Index{sizeof(T)};
     auto* spares = detail::SpareBuffers::of_this_thread();
-    buffer_ = spares ? spares->take(bytes) : detail::SpareBuffers::Buffer(bytes);
+    if (spares && detail::SpareBuffers::keepers.load(std::memory_order_relaxed) > 0) {
+      piece_ = spares->take_pooled(bytes);
+    } else {
+      buffer_ = spares ? spares->take(bytes) : detail::SpareBuffers::Buffer(bytes);
+    }
   }
   Scratch(Scratch&&) noexcept = default;
   Scratch& operator=(Scratch&& other) noexcept {
     std::swap(buffer_, other.buffer_);
+    std::swap(piece_, other.piece_);
     return *this;
   }
   ~Scratch() {
     if (auto* spares = detail::SpareBuffers::of_this_thread()) spares->give(std::move(buffer_));
   }
 
-  T* data() { return reinterpret_cast<T*>(buffer_.data()); }
-  const T* data() const { return reinterpret_cast<const T*>(buffer_.data()); }
+  T* data() { return reinterpret_cast<T*>(piece_ ? piece_.get() : buffer_.data()); }
+  const T* data() const { return reinterpret_cast<const T*>(piece_ ? piece_.get() : buffer_.data()); }
 
  private:
+  // One of these holds the memory.
   detail::SpareBuffers::Buffer buffer_;
+  detail::ScratchPool::Piece piece_;
 };
 
 }  // namespace attend
