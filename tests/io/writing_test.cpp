@@ -129,6 +129,25 @@ TEST(ModelWriter, WritesBesideOtherFiles) {
             (Listing{{"config.json", "new"}, {"loss.svg", "curve"}, {"model.safetensors", "weights"}}));
 }
 
+TEST(ModelWriter, RefusesALinkThatLeadsNowhere) {
+  const TempDir dir;
+  std::filesystem::create_directory_symlink("gone", dir.path() / "link");
+  EXPECT_THAT([&] { ModelWriter(dir.path() / "link", false); }, fails_with("link", "No such file"));
+}
+
+TEST(ModelWriter, CanOverwriteWhatItLeftHalfWritten) {
+  const TempDir dir;
+  auto files = new_model;
+  for (const char* name : tokenizer_file_names) files[name] = {"words"};
+  files["notes"] = {"text"};
+  std::filesystem::create_directory(dir.path() / "notes");  // stops the files partway
+  EXPECT_THROW(ModelWriter(dir.path(), false).write(files), FileError);
+  EXPECT_TRUE(exists(dir.path() / "model.safetensors"));
+  EXPECT_FALSE(exists(dir.path() / "config.json"));
+  ModelWriter(dir.path(), true).write(new_model);
+  EXPECT_TRUE(exists(dir.path() / "config.json"));
+}
+
 TEST(ModelWriter, RefusesWhatIsNotAModel) {
   const TempDir dir;
   const auto file = dir.write("config.json", "mine");

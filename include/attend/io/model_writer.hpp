@@ -33,7 +33,7 @@ class ModelWriter {
       folder_ = std::filesystem::weakly_canonical(std::filesystem::absolute(folder));
       if (!folder_.has_filename()) folder_ = folder_.parent_path();
       Path nearest = folder_;
-      while (!exists(nearest)) nearest = nearest.parent_path();
+      while (!exists(symlink_status(nearest))) nearest = nearest.parent_path();
       std::filesystem::remove(new_folder_in(nearest));
       if (nearest != folder_) return;
       for (const Path& name : names_in(folder_)) {
@@ -126,12 +126,15 @@ class ModelWriter {
   }
 
   /// File by file. Nothing opens a folder without its config, so that leaves first and arrives last.
+  /// The weights arrive first, so that what a crash leaves is known for a model and can be overwritten.
   void move_in(const Path& staged) const {
     std::filesystem::remove(folder_ / config);
     for (const Path& name : earlier_) {
       if (!exists(staged / name)) std::filesystem::remove(folder_ / name);
     }
-    for (const Path& name : names_in(staged)) {
+    std::vector<Path> names = names_in(staged);
+    std::partition(names.begin(), names.end(), [](const Path& name) { return is_weights(name.string()); });
+    for (const Path& name : names) {
       if (name != config) std::filesystem::rename(staged / name, folder_ / name);
     }
     std::filesystem::rename(staged / config, folder_ / config);
