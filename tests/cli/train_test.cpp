@@ -137,6 +137,8 @@ TEST_F(TrainCommand, RefusesBadInputBeforeTheFirstStep) {
   refused(train("-o model --eval other.csv"), "other.csv, line 2", "\"x\"");
   refused(train("-o model --labels x,x", "two.csv"), "listed twice");
   refused(train("-o two.csv/model"), "two.csv");
+  refused("ln -s gone link\n" + train("-o link"), "link");
+  refused(train("-o model/below/", "one.csv"), "two classes");
   refused(train(""), "--output");
   for (const std::string flag : {"--epochs=0", "--batch-size=-1", "--learning-rate=nan", "--dropout=1",
                                  "--clip=-1", "--seed=-1", "--head=deep"})
@@ -161,6 +163,30 @@ TEST_F(TrainCommand, ResumesAfterSigkill) {
   expect_resumes_exactly("KILL", SIGKILL, "--checkpoint-seconds 0");
 }
 TEST_F(TrainCommand, ResumesAfterCtrlC) { expect_resumes_exactly("INT", SIGINT, ""); }
+
+TEST_F(TrainCommand, RefusesASecondRunIntoOneFolderUntilTheFirstIsKilled) {
+  const std::string flags = "--batch-size 1 --epochs 6 --threads 1 ";
+  expect_refusal(shell(concat("mkfifo steps\n", train(flags + "-o model"), " >steps 2>log &\n",
+                              "exec <steps\nread a\n", train("-o ./model/ --resume --overwrite"),
+                              "\nstatus=$?\nkill -KILL $!\nwait $! 2>log\nexit $status")),
+                 "another run", "model");
+  EXPECT_EQ(lines_of(train("-o model")).size(), 3);
+}
+
+TEST_F(TrainCommand, ResumeReplacesItsOwnModelAndNoOther) {
+  const std::string flags = "--checkpoint-seconds 0 --resume -o ";
+  lines_of(train(flags + "unbroken"));
+  write("model/loss.svg/obstacle", "");  // stops the run just after it has saved the model
+  EXPECT_EQ(shell(train(flags + "model")).status, 1);
+  ASSERT_TRUE(weights("model") == weights("unbroken"));
+
+  lines_of("rm -r model/loss.svg\ncp -r unbroken other\ncp model/training.checkpoint other");
+  expect_refusal(shell(train(flags + "other")), "other", "overwrite");
+  EXPECT_EQ(lines_of(train(flags + "model")).size(), 1);
+  EXPECT_TRUE(weights("model") == weights("unbroken"));
+  EXPECT_EQ(shell("ls -A model").out, shell("ls -A unbroken").out);
+  expect_refusal(shell(train(flags + "model")), "model", "overwrite");
+}
 
 TEST_F(TrainCommand, KeepsTheLastCheckpointWhenTheNextCannotBeWritten) {
   const std::string flags = "-o model --batch-size 1 --epochs 6 --threads 1 ";

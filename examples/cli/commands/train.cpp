@@ -7,10 +7,10 @@
 #include "attend/tasks/classifier_trainer.hpp"
 #include "hub/model_folder.hpp"
 #include "support/confusion.hpp"
-#include "support/posix.hpp"
 #include "support/progress.hpp"
 #include "training/interruption.hpp"
 #include "training/loss_curve.hpp"
+#include "training/output_lock.hpp"
 #include "training/report.hpp"
 #include "training/training_data.hpp"
 
@@ -50,22 +50,22 @@ std::optional<ConfusionMatrix> score(const ClassifierTrainer& trainer, const Tra
   return matrix;
 }
 
-void write_loss_curve(const fs::path& file, const std::vector<double>& losses) {
-  const Descriptor out(file.string(), O_WRONLY | O_CREAT | O_TRUNC);
-  if (!write_all(out.get(), loss_curve(losses)))
-    throw FileError("cannot write ", file.string(), ": ", errno_text());
-}
-
 }  // namespace
 
 void train(const CommonOptions& options, InputOptions input, const TrainFlags& flags) {
   const fs::path output = flags.output, checkpoint = output / "training.checkpoint";
+  const OutputLock lock(output);
   const bool resuming = fs::exists(checkpoint);
   if (resuming && !flags.resume) {
     throw FileError(checkpoint.string(),
                     " holds an unfinished run; continue it with --resume, or delete it to start again");
   }
-  ClassifierTrainer::check_output(output, flags.overwrite);
+  // There from when a run begins to save its model until its checkpoint is gone. A model that is found with
+  // both is that run's own, and needs no --overwrite.
+  const fs::path saving = output / "training.saving";
+  const bool overwrite = flags.overwrite || (resuming && fs::exists(saving));
+  ClassifierTrainer::check_output(output, overwrite);
+  if (!resuming) fs::remove(saving);
 
   const ModelFiles base(model_folder(options.model));
   const TrainingData data(input, {.names = flags.labels, .of_model = labels_of(base)});
@@ -107,10 +107,13 @@ void train(const CommonOptions& options, InputOptions input, const TrainFlags& f
     return true;
   });
 
-  trainer.save(output, flags.overwrite);
+  ClassifierTrainer::check_output(output, overwrite);  // another's model may have come since
+  write_file(saving, {});
+  trainer.save(output, overwrite);
+  write_file(output / "loss.svg", {loss_curve(trainer.losses())});
   fs::remove(checkpoint);
+  fs::remove(saving);
   fs::remove(checkpoint.string() + ".partial");  // of a run that was killed while writing one
-  write_loss_curve(output / "loss.svg", trainer.losses());
   note(concat("saved the model and loss.svg in ", flags.output));
   interruption.proceed();
 }
