@@ -43,6 +43,8 @@ void linear_shapes(benchmark::internal::Benchmark* benchmark) {
 }
 BENCHMARK(linear<float>)->Name("linear/fp32")->Apply(linear_shapes);
 BENCHMARK(linear<attend::bfloat16>)->Name("linear/bf16")->Apply(linear_shapes);
+BENCHMARK(linear<std::int16_t>)->Name("linear/int16")->Apply(linear_shapes);
+BENCHMARK(linear<std::int8_t>)->Name("linear/int8")->Apply(linear_shapes);
 
 template <class T>
 void attention(benchmark::State& state) {

@@ -34,6 +34,8 @@ void multiply_peak(benchmark::State& state) {
 }
 BENCHMARK(multiply_peak<attend::simd::DotFor<float>>)->Name("multiply_peak/fp32")->UseRealTime();
 BENCHMARK(multiply_peak<attend::simd::DotFor<attend::bfloat16>>)->Name("multiply_peak/bf16")->UseRealTime();
+BENCHMARK(multiply_peak<attend::simd::DotFor<std::int16_t>>)->Name("multiply_peak/int16")->UseRealTime();
+BENCHMARK(multiply_peak<attend::simd::DotFor<std::int8_t>>)->Name("multiply_peak/int8")->UseRealTime();
 
 /// Sums a buffer of this many MiB on every thread.
 void read_bandwidth(benchmark::State& state) {

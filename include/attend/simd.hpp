@@ -2,6 +2,9 @@
 
 #include "attend/simd/build_info.hpp"
 #include "attend/simd/dot.hpp"
+#include "attend/simd/float_dot.hpp"
+#include "attend/simd/integer_dot.hpp"
+#include "attend/simd/lanes.hpp"
 #include "attend/simd/math.hpp"
 #include "attend/simd/target.hpp"
 #include "attend/simd/vec.hpp"

@@ -14,7 +14,10 @@ class Gemm : public ::testing::Test {
   using View = TensorView<const Scalar, 2>;
 
   /// The largest error of a product, as a share of |x| |w|.
-  static constexpr double precision = Dot::depth > 1 ? 1.0 / 128 : 8 * std::numeric_limits<Scalar>::epsilon();
+  static constexpr double precision = Dot::depth == 4  ? 1.0 / 40
+                                      : Dot::quantizes ? 1.0 / 8000
+                                      : Dot::depth > 1 ? 1.0 / 128
+                                                       : 8 * std::numeric_limits<Scalar>::epsilon();
 
   static Matrix multiply(View x, const Matrix& w, const Matrix& bias = {},
                          const Epilogue<View>& epilogue = {}, int threads = 2) {
@@ -26,7 +29,7 @@ class Gemm : public ::testing::Test {
     return y;
   }
 
-  static void expect_plain_product(const Matrix& x, const Matrix& w) {
+  static void expect_plain_product(const Matrix& x, const Matrix& w, double tolerance = precision) {
     const Matrix y = multiply(x, w);
     const Tensor<double, 2> a(x.view());
     const Tensor<double, 2> b(w.view());
@@ -34,7 +37,7 @@ class Gemm : public ::testing::Test {
       for (Index c = 0; c < y.shape(1); ++c) {
         const auto row = a.matrix().row(r);
         const auto column = b.matrix().row(c);
-        ASSERT_NEAR(y(r, c), row.dot(column), precision * row.norm() * column.norm())
+        ASSERT_NEAR(y(r, c), row.dot(column), tolerance * row.norm() * column.norm())
             << shape_text(x.shape()) << shape_text(w.shape()) << " at " << r << ", " << c;
       }
     }
@@ -43,8 +46,12 @@ class Gemm : public ::testing::Test {
   Numbers numbers_{7};
   Matrix normal(Index rows, Index columns) { return numbers_.normal<Scalar, 2>({rows, columns}); }
 };
-using Dots =
-    ::testing::Types<simd::FloatDot<float>, simd::FloatDot<double>, simd::WinogradDot, simd::Bf16Dot>;
+using Dots = ::testing::Types<simd::FloatDot<float>, simd::FloatDot<double>,
+                              simd::Winograd<simd::FloatDot<float>>, simd::Bf16Dot,
+#ifdef ATTEND_VNNI
+                              simd::Winograd<simd::Int8Dot>,
+#endif
+                              simd::Winograd<simd::Int16Dot>, simd::Int16Dot, simd::Int8Dot>;
 TYPED_TEST_SUITE(Gemm, Dots);
 
 TYPED_TEST(Gemm, MatchesThePlainProductOnOddShapes) {
@@ -95,6 +102,39 @@ TYPED_TEST(Gemm, GivesARowTheSameBitsInAnyBatchOnAnyThreads) {
   for (const Index count : {1, 2, 3, 4, 5, 6, 7, 8, 200}) {
     const auto part = this->multiply(x.view().slice(0, 7, count), w, bias, {Activation::gelu}, 1);
     EXPECT_TRUE(all_within(part.view(), all.view().slice(0, 7, count), 0));
+  }
+}
+
+/// The inputs that come nearest to overflowing a sum, or to saturating a pair of products.
+TYPED_TEST(Gemm, KeepsTheLargestSumsInRange) {
+  for (const Index inputs : {1, 2, 768, 3072, 150'000}) {
+    auto x = this->normal(5, inputs);
+    x.matrix().row(0).setConstant(255);
+    x.matrix().row(1).setConstant(-127);
+    x.matrix().row(2).setUnit(0);  // rotated, every value of this one is the largest
+    x.matrix().row(3) = x.matrix().row(3).cwiseSign();
+    this->expect_plain_product(x, x, 1.0 / 40);
+  }
+}
+
+TYPED_TEST(Gemm, KeepsSmallValuesBesideAnOutlier) {
+  auto x = this->normal(1, 768), w = this->normal(1, 768);
+  x.matrix().setConstant(0.2F);
+  w.matrix().setOnes();
+  x(0, 0) = 60;
+  w(0, 0) = 0;
+  EXPECT_NEAR(this->multiply(x, w)(0, 0), 153.4, 8);  // one 8-bit scale for the row as it stands gives 0
+}
+
+TYPED_TEST(Gemm, PassesOnWhatIsNotFinite) {
+  for (const float value :
+       {std::numeric_limits<float>::infinity(), std::numeric_limits<float>::quiet_NaN()}) {
+    for (const Index at : {0, 17, 299}) {
+      auto damaged = this->normal(1, 300);
+      damaged(0, at) = value;
+      EXPECT_FALSE(std::isfinite(this->multiply(damaged, this->normal(1, 300))(0, 0)));
+      EXPECT_FALSE(std::isfinite(this->multiply(this->normal(1, 300), damaged)(0, 0)));
+    }
   }
 }
 

@@ -28,17 +28,26 @@ TEST(ClassifierTrainer, TenStepsOfThePublishedModelTrackPyTorch) {
 }
 
 TEST(ClassifierTrainer, TheSeedDecidesTheBitsAndTheThreadsDoNot) {
-  for (const auto& [name, precision] : precision_names) {
+  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     auto run = TrainingRun::random("bert");
     run.options.batch_size = 10;
     run.options.load = {.precision = precision, .threads = 1};
     const auto expected = saved_weights(run.finish());
     for (const int threads : {2, 5}) {
       run.options.load.threads = threads;
-      EXPECT_TRUE(saved_weights(run.finish()) == expected) << name << " on " << threads;
+      EXPECT_TRUE(saved_weights(run.finish()) == expected)
+          << static_cast<int>(precision) << " on " << threads;
     }
     run.options.seed = 1;
     EXPECT_FALSE(saved_weights(run.finish()) == expected);
+  }
+}
+
+TEST(ClassifierTrainer, RefusesAnIntegerPrecision) {
+  for (const Precision precision : {Precision::int16, Precision::int8}) {
+    auto run = TrainingRun::random("bert");
+    run.options.load.precision = precision;
+    EXPECT_THAT([&] { run.finish(); }, fails_with("fp32 or bf16"));
   }
 }
 

@@ -214,17 +214,23 @@ TEST_P(ClassifierFamily, AnswersNoTextsWithNoPredictions) {
   EXPECT_TRUE(load().classify(std::vector<std::string_view>()).empty());
 }
 
-TEST_P(ClassifierFamily, Bf16IsCloseToFp32) {
+TEST_P(ClassifierFamily, EachPrecisionIsCloseToFp32) {
   const auto exact = logits_of(load().classify(texts_of(cases)));
-  const auto rounded = logits_of(load({.precision = Precision::bf16}).classify(texts_of(cases)));
-  EXPECT_EQ(rounded != exact, build_info().fast_bf16);  // elsewhere it is computed in fp32
-  for (std::size_t i = 0; i < cases.size(); ++i)
-    EXPECT_THAT(rounded[i], Pointwise(FloatNear(0.25F), exact[i]));
+  const BuildInfo build = build_info();
+  for (const auto& [precision, rounds, tolerance] :
+       {std::tuple(Precision::bf16, build.fast_bf16, 0.25F),
+        std::tuple(Precision::int16, build.fast_int16 || build.fast_bf16, 0.2F),
+        std::tuple(Precision::int8, build.fast_int16 || build.fast_int8, 1.0F)}) {
+    const auto rounded = logits_of(load({.precision = precision}).classify(texts_of(cases)));
+    EXPECT_EQ(rounded != exact, rounds);  // elsewhere it is computed in fp32
+    for (std::size_t i = 0; i < cases.size(); ++i)
+      EXPECT_THAT(rounded[i], Pointwise(FloatNear(tolerance), exact[i]));
+  }
 }
 
 TEST_P(ClassifierFamily, LogitsDependOnNeitherBatchNorThreads) {
   const std::vector<std::string_view> texts = texts_of(cases);
-  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+  for (const auto& [name, precision] : precision_names) {
     const auto serial =
         TextClassifier::load(fixture("models/" + GetParam()), {.precision = precision, .threads = 1});
     std::vector<std::vector<float>> alone;
@@ -236,7 +242,8 @@ TEST_P(ClassifierFamily, LogitsDependOnNeitherBatchNorThreads) {
         for (std::size_t i = 0; i < size; ++i) batch.push_back(texts[i * 7 % texts.size()]);
         const auto logits = logits_of(classifier.classify(batch));
         for (std::size_t i = 0; i < size; ++i) {
-          ASSERT_EQ(logits[i], alone[i * 7 % texts.size()]) << i << " of " << size << " on " << threads;
+          ASSERT_EQ(logits[i], alone[i * 7 % texts.size()])
+              << name << ", " << i << " of " << size << " on " << threads;
         }
       }
     }

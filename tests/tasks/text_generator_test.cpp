@@ -76,9 +76,13 @@ TEST_F(TextGeneratorTest, RefusesAPartialRotaryFactorAtEitherLevel) {
   EXPECT_THAT(load, fails_with("partial_rotary_factor", "0.4"));
 }
 
-TEST_F(TextGeneratorTest, Bf16StaysNearFp32) {
-  EXPECT_THAT(logits<Cpu<bfloat16>>(prompt),
-              ::testing::Pointwise(::testing::FloatNear(0.1F), logits(prompt)));
+TEST_F(TextGeneratorTest, EachPrecisionStaysNearFp32) {
+  const auto near_fp32 = [&](float tolerance) {
+    return ::testing::Pointwise(::testing::FloatNear(tolerance), logits(prompt));
+  };
+  EXPECT_THAT(logits<Cpu<bfloat16>>(prompt), near_fp32(0.1F));
+  EXPECT_THAT(logits<Cpu<std::int16_t>>(prompt), near_fp32(0.1F));
+  EXPECT_THAT(logits<Cpu<std::int8_t>>(prompt), near_fp32(0.5F));
 }
 
 TEST_F(TextGeneratorTest, StopsAtTheEndIdsOfTheGenerationConfigElseOfTheConfig) {

@@ -56,6 +56,8 @@ void info(const CommonOptions& options) {
   fact("instruction_set", build.instruction_set);
   fact("best_for_cpu", build.best_for_cpu);
   fact("fast_bf16", build.fast_bf16);
+  fact("fast_int16", build.fast_int16);
+  fact("fast_int8", build.fast_int8);
   fact("winograd", build.winograd);
   fact("device", "cpu");
   fact("threads", thread_count(options));

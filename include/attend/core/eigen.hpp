@@ -12,6 +12,7 @@
 
 #include <Eigen/Core>
 #include <concepts>
+#include <cstdint>
 #include <type_traits>
 
 #if defined(__FINITE_MATH_ONLY__) && __FINITE_MATH_ONLY__
@@ -26,6 +27,10 @@ using half = Eigen::half;
 template <class T>
 concept Real =
     std::same_as<T, float> || std::same_as<T, double> || std::same_as<T, bfloat16> || std::same_as<T, half>;
+
+/// The types that a linear layer can multiply in.
+template <class T>
+concept Multiplicand = Real<T> || std::same_as<T, std::int16_t> || std::same_as<T, std::int8_t>;
 
 /// The type that sums of T are kept in: the narrow types accumulate in float.
 template <class T>

@@ -16,8 +16,9 @@
 namespace attend::inline ATTEND_ISA {
 
 /// The CPU back end (see nn/backend.hpp). Products are taken at the precision of T, and everything between
-/// them is held in `Wide<T>`. It is safe to call from many threads.
-template <Real T = float>
+/// them is held in `Wide<T>`. With an integer T, attention multiplies in bfloat16. It is safe to call from
+/// many threads.
+template <Multiplicand T = float>
 class Cpu {
  public:
   using Scalar = Wide<T>;
@@ -191,7 +192,7 @@ class Cpu {
   using ConstView = TensorView<const Scalar, 2>;
 
   void attend_to(const AttentionProblem<Scalar>& problem) const {
-    cpu::attention<simd::DotFor<T>>(problem, executor());
+    cpu::attention<simd::DotFor<std::conditional_t<Real<T>, T, bfloat16>>>(problem, executor());
   }
 
   std::shared_ptr<Executor> executor_;

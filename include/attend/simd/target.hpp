@@ -6,20 +6,43 @@
 // Eigen's macros decide, because nvcc turns them off while the compiler's own stay defined.
 #if defined(EIGEN_VECTORIZE_AVX512) && defined(__AVX512DQ__) && defined(__AVX512BW__) && defined(__AVX512VL__)
 #define ATTEND_AVX512 1
-#ifdef __AVX512BF16__
+#if defined(__AVX512VNNI__) && defined(__AVX512BF16__)
 #define ATTEND_AVX512_BF16 1
+#define ATTEND_VNNI 1
 #define ATTEND_VECTORS avx512_bf16
+#elif defined(__AVX512VNNI__)
+#define ATTEND_VNNI 1
+#define ATTEND_VECTORS avx512_vnni
 #else
 #define ATTEND_VECTORS avx512
 #endif
+#define ATTEND_X86_INTEGERS(name) _mm512_##name
 #elif defined(EIGEN_VECTORIZE_AVX512)
 #define ATTEND_VECTORS avx512f
 #elif defined(EIGEN_VECTORIZE_AVX2) && defined(EIGEN_VECTORIZE_FMA)
+#ifdef __AVXVNNI__
+#define ATTEND_VNNI 1
+#define ATTEND_VECTORS avx2_vnni
+#else
 #define ATTEND_VECTORS avx2
+#endif
+#define ATTEND_X86_INTEGERS(name) _mm256_##name
 #elif defined(EIGEN_VECTORIZE_AVX)
 #define ATTEND_VECTORS avx
+#elif defined(EIGEN_VECTORIZE_SSE2)
+#define ATTEND_VECTORS baseline
+#define ATTEND_X86_INTEGERS(name) _mm_##name
 #elif defined(EIGEN_VECTORIZE_NEON)
+#if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
+#define ATTEND_NEON_DOT 1
+#define ATTEND_NEON_BF16 1
+#define ATTEND_VECTORS neon_bf16
+#elif defined(__ARM_FEATURE_DOTPROD)
+#define ATTEND_NEON_DOT 1
+#define ATTEND_VECTORS neon_dot
+#else
 #define ATTEND_VECTORS neon
+#endif
 #elif defined(EIGEN_VECTORIZE)
 #define ATTEND_VECTORS baseline
 #else
@@ -31,7 +54,7 @@
 
 // Zen adds on pipes that do not multiply. SSE4a marks it: only AMD has that, and -march=native reports it
 // even for a processor that is newer than the compiler.
-#if defined(__SSE4A__) && defined(ATTEND_AVX512) && !defined(ATTEND_PLAIN_PRODUCT)
+#if defined(__SSE4A__) && defined(ATTEND_AVX512_BF16) && !defined(ATTEND_PLAIN_PRODUCT)
 #define ATTEND_SPARE_ADDERS 1
 #define ATTEND_ISA ATTEND_JOIN(ATTEND_VECTORS, _zen)
 #else

@@ -7,6 +7,7 @@
 #include <cstdint>
 #include <limits>
 #include <type_traits>
+#include <utility>
 
 #include "attend/core/aligned_buffer.hpp"
 #include "attend/simd/target.hpp"
@@ -98,6 +99,15 @@ struct Vec {
     store(lanes.data());
     for (T& lane : lanes) lane = f(lane);
     return load(lanes.data());
+  }
+
+  /// Lane i trades places with lane i ^ Distance.
+  template <int Distance>
+  ATTEND_INLINE Vec swapped() const {
+    return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
+      return Vec{Packet{raw[I ^ Distance]...}};
+    }
+    (std::make_integer_sequence<int, size>());
   }
 
   /// Each lane moves up by one, and the last of `before` comes in.

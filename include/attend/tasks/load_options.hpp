@@ -11,10 +11,14 @@
 namespace attend {
 
 /// The precision of a model's products. Sums, norms and the residual stream are always fp32.
-enum class Precision : std::uint8_t { fp32, bf16 };
+/// Each is made at load from the ordinary checkpoint; see docs/precisions.md.
+enum class Precision : std::uint8_t { fp32, bf16, int16, int8 };
 
-inline constexpr std::array<std::pair<std::string_view, Precision>, 2> precision_names{
-    {{"fp32", Precision::fp32}, {"bf16", Precision::bf16}}};
+inline constexpr std::array<std::pair<std::string_view, Precision>, 4> precision_names{
+    {{"fp32", Precision::fp32},
+     {"bf16", Precision::bf16},
+     {"int16", Precision::int16},
+     {"int8", Precision::int8}}};
 
 struct LoadOptions {
   Precision precision = Precision::fp32;

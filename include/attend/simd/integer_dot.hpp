@@ -1,0 +1,94 @@
+// The dot products of small integers. simd/dot.hpp says what they share. Words and 32-bit sums travel as
+// the bits of floats, and sums wrap around, so only a finished one has to be in range.
+#pragma once
+
+#include <array>
+#include <bit>
+#include <cstdint>
+#include <limits>
+
+#include "attend/simd/float_dot.hpp"
+#include "attend/simd/lanes.hpp"
+
+namespace attend::inline ATTEND_ISA::simd {
+
+template <class Integer>
+struct IntegerDot : FloatDot<float> {
+  using V = Vec<float>;
+  static constexpr Index depth = sizeof(float) / sizeof(Integer);
+  static constexpr bool quantizes = true;
+  /// The largest magnitudes that `accumulate` takes as its first and second factor.
+  static constexpr int row_limit = std::numeric_limits<Integer>::max();
+  static constexpr int weight_limit = row_limit;
+  /// A first factor's word of zeros. Its other words are the signed ones, with these bits flipped.
+  static constexpr std::uint32_t row_zero = 0;
+
+  /// Rounds `values * factor`, which is in range, and packs the same lane of each into a word.
+  ATTEND_INLINE static V quantize(const std::array<V, depth>& values, V factor) {
+    // Adding 2^23 leaves a rounded integer in the low bits. Half the range keeps it from being negative.
+    constexpr int width = 8 * sizeof(Integer);
+    constexpr float shift = 0x1p23F + (1 << (width - 1));
+    auto words = lanes(V::zero());
+    ATTEND_UNROLL for (int i = 0; i < depth; ++i) {
+      words ^= lanes(multiply_add(values[i], factor, V::of(shift))) << (i * width);
+      words ^= std::bit_cast<std::uint32_t>(shift) << (i * width);
+    }
+    return bits(words);
+  }
+  ATTEND_INLINE static V add(V a, V b) {
+    return bits(lanes<std::make_unsigned_t<Integer>>(a) + lanes<std::make_unsigned_t<Integer>>(b));
+  }
+  ATTEND_INLINE static V total(V sum, V a, V b) {
+    const V whole = bits(lanes(sum) - lanes(a) - lanes(b));
+    return bits(__builtin_convertvector(lanes<std::int32_t>(whole), LanesOf<float>::Type));
+  }
+};
+
+// Without its instruction, a precision is the next wider one, which is then both faster and more accurate.
+
+#ifdef ATTEND_X86_INTEGERS
+struct Int16Dot : IntegerDot<std::int16_t> {
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
+#ifdef ATTEND_VNNI
+    return bits(
+        ATTEND_X86_INTEGERS(dpwssd_epi32)(lanes<long long>(sum), lanes<long long>(a), lanes<long long>(b)));
+#else
+    const V pairs = bits(ATTEND_X86_INTEGERS(madd_epi16)(lanes<long long>(a), lanes<long long>(b)));
+    return bits(lanes(sum) + lanes(pairs));
+#endif
+  }
+};
+#else
+using Int16Dot = FloatDot<float>;
+#endif
+
+#if defined(ATTEND_X86_INTEGERS) && defined(EIGEN_VECTORIZE_AVX2)
+/// x86 multiplies unsigned bytes by signed ones.
+struct Int8Dot : IntegerDot<std::int8_t> {
+  static constexpr std::uint32_t row_zero = 0x80808080;
+#ifdef ATTEND_VNNI
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
+    return bits(
+        ATTEND_X86_INTEGERS(dpbusd_epi32)(lanes<long long>(sum), lanes<long long>(a), lanes<long long>(b)));
+  }
+#else
+  static constexpr int weight_limit = 64;  // a pair of products saturates at 16 bits
+
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
+    const V pairs = bits(ATTEND_X86_INTEGERS(maddubs_epi16)(lanes<long long>(a), lanes<long long>(b)));
+    return Int16Dot::accumulate(sum, pairs, bits(ATTEND_X86_INTEGERS(set1_epi16)(1)));
+  }
+#endif
+};
+#elif defined(ATTEND_NEON_DOT)
+struct Int8Dot : IntegerDot<std::int8_t> {
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
+    return bits(
+        vdotq_s32(vreinterpretq_s32_f32(sum.raw), vreinterpretq_s8_f32(a.raw), vreinterpretq_s8_f32(b.raw)));
+  }
+};
+#else
+using Int8Dot = Int16Dot;
+#endif
+
+}  // namespace attend::inline ATTEND_ISA::simd
