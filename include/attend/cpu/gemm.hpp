@@ -136,13 +136,9 @@ class PanelOutput {
 
 /// A task is a block of rows against a few panels, a piece of their words at a time. The block's piece stays
 /// in the second-level cache from panel to panel.
-inline constexpr Index rows_per_block = 144, panels_per_task = 4;
-
-struct Range {
-  Index begin, end;
-
-  Index size() const { return end - begin; }
-};
+template <class Dot>
+inline constexpr Index rows_per_block = round_up(144, Dot::tile_rows);
+inline constexpr Index panels_per_task = 4;
 
 /// The tiles of one panel's piece share out the prefetching of the next. Few rows are bound by that reading,
 /// and short pieces keep it even.
@@ -160,7 +156,7 @@ void multiply_block(PackedRows<Dot>& input, Range rows, const PackedWeights<Dot>
     return [least = total / tiles, extra = total % tiles](Index tile) { return least + (tile < extra); };
   };
   const auto rows_of = share(rows.size()), lines_of = share(lines_per_turn);
-  alignas(cache_line) std::array<Scalar, panels_per_task * rows_per_block * width> all_sums;
+  Scratch<Scalar> all_sums((words > piece ? panels.size() * rows.size() : Dot::tile_rows) * width);
   for (Index word = 0; word < words; word += piece) {
     const Index length = std::min(piece, words - word);
     const bool last = word + length == words;
@@ -194,14 +190,13 @@ void multiply_block(PackedRows<Dot>& input, Range rows, const PackedWeights<Dot>
 template <class Dot, class In, class Out>
 void gemm(TensorView<const In, 2> x, const PackedWeights<Dot>& weights, TensorView<Out, 2> y,
           const Epilogue<TensorView<const typename Dot::Scalar, 2>>& epilogue, Executor& executor) {
-  static_assert(rows_per_block % Dot::tile_rows == 0);
   const Index rows = x.shape(0);
   const Index tiles = ceil_div(rows, Dot::tile_rows);
-  const Index blocks = ceil_div(rows, rows_per_block);
+  const Index blocks = ceil_div(rows, rows_per_block<Dot>);
   const auto first_row = [&](Index block) { return std::min(rows, tiles * block / blocks * Dot::tile_rows); };
   // Only rows that would leave the cache gain from a longer task.
   const bool large =
-      std::min(rows, rows_per_block) * weights.words() * Index{sizeof(typename Dot::Scalar)} > 512 << 10;
+      std::min(rows, rows_per_block<Dot>) * weights.words() * Index{sizeof(typename Dot::Scalar)} > 512 << 10;
   const Index group =
       large ? std::clamp<Index>(blocks * weights.panels() / (3 * executor.workers()), 1, panels_per_task) : 1;
   const Index groups = ceil_div(weights.panels(), group);

@@ -16,6 +16,7 @@ namespace attend::inline ATTEND_ISA::cpu {
 
 enum class Operand : std::uint8_t { rows, weights };
 
+/// 8 bits are too few for a row with outliers, so it is rotated first. 16 bits take it as it is.
 template <class Dot, Operand Side>
 class Quantizer {
   using V = simd::Vec<float>;

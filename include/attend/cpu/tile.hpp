@@ -18,6 +18,12 @@ struct Nothing {
   void operator()() const {}
 };
 
+struct Range {
+  Index begin = 0, end = 0;
+
+  Index size() const { return end - begin; }
+};
+
 /// A block of sums that stays in registers.
 template <class Dot, int Rows, int Vectors>
 struct Tile {
@@ -43,16 +49,23 @@ struct Tile {
   template <int Steps = 1, class B, class EachTurn = Nothing>
   ATTEND_INLINE void accumulate(const Scalar* a, Index a_row, Index a_word, const B* b, Index b_word,
                                 Index words, const EachTurn& each_turn = {}) {
-    constexpr Index step = words_per_step<Dot>;
-    std::array<const Scalar*, Rows> rows;
-    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) rows[r] = a + r * a_row;
-    for (Index at = 0; words > 0;
-         words -= Steps * step, at += Steps * step * a_word, b += Steps * step * b_word) {
-      simd::opaque(at);  // or g++ keeps an address for each word of each row, and spills them
-      each_turn();
-      ATTEND_UNROLL for (Index w = 0; w < Steps * step; w += step) {
-        multiply([&](Index r, Index i) { return V::of((rows[r] + at)[(w + i) * a_word]); }, b + w * b_word,
-                 b_word);
+    if constexpr (Dot::winograd) {
+      static_assert(Steps == 1);
+      accumulate_in_pairs(a, a_row, a_word, b, b_word, words, each_turn);
+    } else {
+      std::array<const Scalar*, Rows> rows;
+      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) rows[r] = a + r * a_row;
+      for (Index at = 0; words > 0; words -= Steps, at += Steps * a_word, b += Steps * b_word) {
+        simd::opaque(at);  // or g++ keeps an address for each word of each row, and spills them
+        each_turn();
+        ATTEND_UNROLL for (Index w = 0; w < Steps; ++w) {
+          const Words right = load_row(b + w * b_word);
+          ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+            const V left = V::of((rows[r] + at)[w * a_word]);
+            ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
+                Dot::accumulate(sums[r][v], left, right[v]);
+          }
+        }
       }
     }
   }
@@ -81,32 +94,55 @@ struct Tile {
   }
 
  private:
-  /// One step. `a(r, i)` is word i of row r in every lane.
-  template <class A, class B>
-  ATTEND_INLINE void multiply(const A& a, const B* b, Index b_word) {
-    if constexpr (Dot::winograd) {
-      const auto b0 = load_row(b);
-      const auto b1 = load_row(b + b_word);
-      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
-        const V a0 = a(r, 0);
-        const V a1 = a(r, 1);
+  using Words = std::array<V, Vectors>;
+
+  /// Half the rows take their Winograd pair while the others take their plain product, so that adds and
+  /// multiplies come in an even stream. Each row still takes its words in order.
+  template <class B, class EachTurn>
+  ATTEND_INLINE void accumulate_in_pairs(const Scalar* a, Index a_row, Index a_word, const B* b, Index b_word,
+                                         Index words, const EachTurn& each_turn) {
+    constexpr Index half = Rows / 2;
+    constexpr Range early{0, half}, late{half, Rows};
+    // Two addresses and a few distances fit in the registers. One address for each row or word does not.
+    const Scalar* later = a + half * a_row;
+    std::array<Index, Rows - half> distances;
+    ATTEND_UNROLL for (Index i = 0; i < Rows - half; ++i) distances[i] = i * a_row;
+    const auto left = [&](Index r, Index w) __attribute__((always_inline)) {
+      Index& distance = distances[r < half ? r : r - half];
+      simd::opaque(distance);
+      return simd::in_order(V::of(((r < half ? a : later) + distance)[w * a_word]));
+    };
+    Words first = load_row(b), second = load_row(b + b_word), plain{};
+    const auto step = [&](Range pairs, Index pair_word, Range plains) __attribute__((always_inline)) {
+      ATTEND_UNROLL for (Index i = 0; i < Rows - half; ++i) {
+        const Index p = pairs.begin + i, q = plains.begin + i;
+        V a0{}, a1{}, a2{};
+        if (p < pairs.end) a0 = left(p, pair_word), a1 = left(p, pair_word + 1);
+        if (q < plains.end) a2 = left(q, 2);
         ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) {
-          sums[r][v] = Dot::accumulate(sums[r][v], Dot::add(a0, b1[v]), Dot::add(a1, b0[v]));
+          if (p < pairs.end)
+            sums[p][v] = Dot::accumulate(sums[p][v], Dot::add(a0, second[v]), Dot::add(a1, first[v]));
+          if (q < plains.end) sums[q][v] = Dot::accumulate(sums[q][v], a2, plain[v]);
         }
       }
+    };
+    each_turn();
+    step(early, 0, {});
+    for (; words > 3; words -= 3, a += 3 * a_word, later += 3 * a_word, b += 3 * b_word) {
+      each_turn();
+      plain = load_row(b + 2 * b_word);
+      step(late, 0, early);
+      first = load_row(b + 3 * b_word), second = load_row(b + 4 * b_word);
+      step(early, 3, late);
     }
-    constexpr Index plain = words_per_step<Dot> - 1;
-    const auto last = load_row(b + plain * b_word);
-    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
-      const V factor = a(r, plain);
-      ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
-          Dot::accumulate(sums[r][v], factor, last[v]);
-    }
+    plain = load_row(b + 2 * b_word);
+    step(late, 0, early);
+    step({}, 0, late);
   }
 
   template <class B>
-  ATTEND_INLINE static std::array<V, Vectors> load_row(const B* b) {
-    std::array<V, Vectors> row;
+  ATTEND_INLINE static Words load_row(const B* b) {
+    Words row;
     ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = simd::in_register(V::load(b + v * V::size));
     return row;
   }

@@ -17,9 +17,19 @@ namespace attend::inline ATTEND_ISA::simd {
 template <class Dot>
 struct Winograd : Dot {
   static constexpr bool winograd = true;
-  static constexpr int tile_rows = 6;
-  static constexpr int tile_vectors = 3;
-  static constexpr int tile_steps = 2;  // with one, Zen 5 loses 1,600 cycles each time it runs the loop
+  static constexpr int tile_rows = 10;
+  static constexpr int tile_vectors = 2;
+  static constexpr int tile_steps = 1;
+
+  ATTEND_INLINE static Vec<float> accumulate(Vec<float> sum, Vec<float> a, Vec<float> b) {
+#ifdef ATTEND_AVX512
+    if constexpr (!Dot::quantizes) {  // g++ would pick the forms that overwrite a factor, and copy the sums
+      ATTEND_X86_STEP("vfmadd231ps", sum, a, b);
+      return in_order(sum);
+    }
+#endif
+    return in_order(Dot::accumulate(sum, a, b));
+  }
 };
 
 /// The direct way to multiply values of type T.

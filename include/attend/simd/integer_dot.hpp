@@ -12,6 +12,10 @@
 
 namespace attend::inline ATTEND_ISA::simd {
 
+// With intrinsics, g++ copies vectors between registers to change their type, and loses a tenth of the speed.
+#define ATTEND_X86_STEP(name, sum, a, b) \
+  asm(name " %2, %1, %0" : "+v"((sum).raw) : "v"((a).raw), "v"((b).raw))
+
 template <class Integer>
 struct IntegerDot : FloatDot<float> {
   using V = Vec<float>;
@@ -36,7 +40,14 @@ struct IntegerDot : FloatDot<float> {
     return bits(words);
   }
   ATTEND_INLINE static V add(V a, V b) {
-    return bits(lanes<std::make_unsigned_t<Integer>>(a) + lanes<std::make_unsigned_t<Integer>>(b));
+#ifdef ATTEND_AVX512
+    V sum;
+    if constexpr (depth == 4) asm("vpaddb %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (depth == 2) asm("vpaddw %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    return sum;
+#else
+    return bits(lanes<std::make_unsigned_t<Integer> >(a) + lanes<std::make_unsigned_t<Integer> >(b));
+#endif
   }
   ATTEND_INLINE static V total(V sum, V a, V b) {
     const V whole = bits(lanes(sum) - lanes(a) - lanes(b));
@@ -50,8 +61,8 @@ struct IntegerDot : FloatDot<float> {
 struct Int16Dot : IntegerDot<std::int16_t> {
   ATTEND_INLINE static V accumulate(V sum, V a, V b) {
 #ifdef ATTEND_VNNI
-    return bits(
-        ATTEND_X86_INTEGERS(dpwssd_epi32)(lanes<long long>(sum), lanes<long long>(a), lanes<long long>(b)));
+    ATTEND_X86_STEP(ATTEND_VNNI "vpdpwssd", sum, a, b);
+    return sum;
 #else
     const V pairs = bits(ATTEND_X86_INTEGERS(madd_epi16)(lanes<long long>(a), lanes<long long>(b)));
     return bits(lanes(sum) + lanes(pairs));
@@ -68,8 +79,8 @@ struct Int8Dot : IntegerDot<std::int8_t> {
   static constexpr std::uint32_t row_zero = 0x80808080;
 #ifdef ATTEND_VNNI
   ATTEND_INLINE static V accumulate(V sum, V a, V b) {
-    return bits(
-        ATTEND_X86_INTEGERS(dpbusd_epi32)(lanes<long long>(sum), lanes<long long>(a), lanes<long long>(b)));
+    ATTEND_X86_STEP(ATTEND_VNNI "vpdpbusd", sum, a, b);
+    return sum;
   }
 #else
   static constexpr int weight_limit = 64;  // a pair of products saturates at 16 bits

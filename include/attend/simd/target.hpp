@@ -8,10 +8,10 @@
 #define ATTEND_AVX512 1
 #if defined(__AVX512VNNI__) && defined(__AVX512BF16__)
 #define ATTEND_AVX512_BF16 1
-#define ATTEND_VNNI 1
+#define ATTEND_VNNI ""  // the prefix of its instructions
 #define ATTEND_VECTORS avx512_bf16
 #elif defined(__AVX512VNNI__)
-#define ATTEND_VNNI 1
+#define ATTEND_VNNI ""
 #define ATTEND_VECTORS avx512_vnni
 #else
 #define ATTEND_VECTORS avx512
@@ -21,7 +21,7 @@
 #define ATTEND_VECTORS avx512f
 #elif defined(EIGEN_VECTORIZE_AVX2) && defined(EIGEN_VECTORIZE_FMA)
 #ifdef __AVXVNNI__
-#define ATTEND_VNNI 1
+#define ATTEND_VNNI "%{vex%} "
 #define ATTEND_VECTORS avx2_vnni
 #else
 #define ATTEND_VECTORS avx2

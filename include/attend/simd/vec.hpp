@@ -236,13 +236,22 @@ ATTEND_INLINE Vec<T> row_sums(Square<T> rows) {
 }
 
 /// Hides what the compiler knows about a value, at no cost.
-ATTEND_INLINE void opaque(Index& value) { asm("" : "+r"(value)); }
+ATTEND_INLINE void opaque(auto& value) { asm("" : "+r"(value)); }
 
 /// Keeps a loaded vector in a register, where g++ would load it again for each use and run out of load ports.
 template <class T>
 ATTEND_INLINE Vec<T> in_register(Vec<T> vector) {
 #ifdef EIGEN_VECTORIZE_AVX
   asm("" : "+v"(vector.raw));
+#endif
+  return vector;
+}
+
+/// The same, and such vectors are computed in the order in which the code names them.
+template <class T>
+ATTEND_INLINE Vec<T> in_order(Vec<T> vector) {
+#ifdef EIGEN_VECTORIZE_AVX
+  asm volatile("" : "+v"(vector.raw));
 #endif
   return vector;
 }
