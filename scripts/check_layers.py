@@ -10,7 +10,11 @@ LAYERS = ["core", "simd", "cpu", "ops", "io", "text", "nn", "train", "tasks"]
 
 # What a line must not do, how to spot it, and the places that may.
 RULES = [
-    ("uses an intrinsic or Eigen's internals", r"\b_mm\d*_|\b__m\d{3}|Eigen::internal|\beigen::", ["simd/"]),
+    (
+        "uses an intrinsic or Eigen's internals",
+        r"\b_mm\d*_|\basm\b|\b__m\d{3}|Eigen::internal|\beigen::",
+        ["simd/"],
+    ),
     ("tests the instruction set", r"#\s*(el)?if.*(AVX|NEON|VECTORIZE|CUDA)", ["simd/", "core/eigen.hpp"]),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
     ("uses the network", r"<(sys/socket\.h|netdb\.h|curl/)", []),

@@ -107,7 +107,7 @@ TYPED_TEST_SUITE(FusedAttention, AttentionTypes);
 
 TYPED_TEST(FusedAttention, MatchesTheDefinition) {
   Numbers numbers(1);
-  for (int trial = 0; trial < (std::same_as<TypeParam, float> ? 300 : 80); ++trial) {
+  for (int trial = 0; trial < trials(std::same_as<TypeParam, float> ? 300 : 80); ++trial) {
     SCOPED_TRACE(trial);
     AttentionCase<TypeParam> c(numbers);
     ASSERT_TRUE(all_within(scaled_dot_product_attention(c.q, c.k, c.v, c.options).view(), c.out.view(),
@@ -126,7 +126,7 @@ TYPED_TEST(FusedAttention, GivesTheSameBitsInAnyLayoutOnAnyThreads) {
   Numbers numbers(2);
   InlineExecutor one;
   ThreadPool many(5);
-  for (int trial = 0; trial < 20; ++trial) {
+  for (int trial = 0; trial < trials(20); ++trial) {
     SCOPED_TRACE(trial);
     AttentionCase<TypeParam> c(numbers);
     const Dense expected = scaled_dot_product_attention(c.q, c.k, c.v, c.options, one);

@@ -10,6 +10,15 @@
 
 namespace attend::testing {
 
+/// The number of random cases to try, which is smaller under an emulator.
+constexpr int trials(int count) {
+#ifdef ATTEND_EMULATED
+  return count / 10;
+#else
+  return count;
+#endif
+}
+
 class Numbers {
  public:
   explicit Numbers(unsigned seed) : engine_(seed) {}

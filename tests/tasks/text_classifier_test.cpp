@@ -128,6 +128,21 @@ TEST_P(PublishedClassifier, MatchesTransformers) {
   }
 }
 
+/// Real weights have the outlier channels that random ones lack.
+TEST_P(PublishedClassifier, EachPrecisionStaysNearTransformers) {
+  const auto folder = real_model(GetParam());
+  if (!folder) GTEST_SKIP() << GetParam() << " is not under ATTEND_MODELS";
+  const Json cases = expected_json("published/" + GetParam().filename().string() + ".json").at("cases");
+  for (const auto& [precision, tolerance] :
+       {std::pair(Precision::bf16, 0.1F), std::pair(Precision::int16, 0.05F),
+        std::pair(Precision::int8, 0.7F)}) {
+    const auto logits = logits_of(TextClassifier::load(*folder, {precision}).classify(texts_of(cases)));
+    for (std::size_t i = 0; i < cases.size(); ++i)
+      EXPECT_THAT(logits[i],
+                  Pointwise(FloatNear(tolerance), cases[i].at("logits").get<std::vector<float>>()));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Hub, PublishedClassifier,
                          ::testing::Values("distilbert/distilbert-base-uncased-finetuned-sst-2-english",
                                            "cross-encoder/ms-marco-MiniLM-L6-v2"));
