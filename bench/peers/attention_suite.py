@@ -87,5 +87,7 @@ def compare(options: Options, name: str, shapes: list[Shape], precision: str) ->
 
 def run(options: Options) -> bool:
     tables = [("Attention", SHAPES), ("Bandwidth", FROM_MEMORY)]
-    agreed = [compare(options, *table, precision) for precision in options.precisions for table in tables]
+    agreed = [
+        compare(options, *table, precision) for precision in options.float_precisions for table in tables
+    ]
     return all(agreed)

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from options import Options, parse_options
 
-PACKAGES = ["openvino", "onnxruntime", "torch", "transformers", "tokenizers", "ctranslate2"]
+PACKAGES = ["openvino", "nncf", "onnxruntime", "torch", "transformers", "tokenizers", "ctranslate2"]
 
 # This runs in every process before an engine is imported: none reports usage or draws progress bars.
 os.environ.update(ORT_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_TELEMETRY="1", HF_HUB_DISABLE_PROGRESS_BARS="1")
@@ -49,8 +49,8 @@ def run_suite(name: str, options: Options) -> None:
 
 def main() -> int:
     options = parse_options()
-    targets = ["peers_worker"] if set(options.suites) - {"training"} else []
-    targets += ["attend_cli"] if set(options.suites) & {"encoder", "startup", "training"} else []
+    targets = ["peers_worker"] if set(options.suites) - {"agreement", "training"} else []
+    targets += ["attend_cli"] if set(options.suites) & {"encoder", "agreement", "startup", "training"} else []
     if subprocess.call(["cmake", "--build", options.build, "--target", *targets], stdout=sys.stderr) != 0:
         return 1
     print_setting(options)

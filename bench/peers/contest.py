@@ -71,19 +71,22 @@ def wait_until_idle() -> None:
     raise RuntimeError("an idle engine keeps spinning; unset OMP_WAIT_POLICY and the like")
 
 
-def largest_gap(a: Any, b: Any) -> float:
+def output_gap(a: Any, b: Any, measure: str) -> float:
     a, b = (np.asarray(values, np.float64).ravel() for values in (a, b))
-    return float(np.nan_to_num(np.abs(a - b), nan=math.inf).max()) if a.shape == b.shape else math.inf
+    if a.shape != b.shape:
+        return math.inf
+    gaps = np.nan_to_num(np.abs(a - b), nan=math.inf)
+    return float(gaps.mean() if measure == "mean" else gaps.max())
 
 
-def compete(entrants: list[Entrant], rounds: int, tolerance: float) -> float:
+def compete(entrants: list[Entrant], rounds: int, tolerance: float, measure: str) -> float:
     """Fills each entrant's seconds, and returns the largest gap between attend's output and another's."""
     gap, reference = 0.0, None
     for entrant in entrants:
         wait_until_idle()
         entrant.seconds = entrant.time_calls(range(1))
         reference = entrant.last_output() if reference is None else reference
-        own_gap = largest_gap(entrant.last_output(), reference)
+        own_gap = output_gap(entrant.last_output(), reference, measure)
         if own_gap > tolerance:
             note(f"{entrant.engine} {entrant.setting} differs from {entrants[0].engine} by {own_gap:.1e}")
         gap = max(gap, own_gap)
@@ -114,7 +117,11 @@ def milliseconds(seconds: float) -> str:
 class Table:
     """One row for each workload, with every engine in its fastest setting."""
 
-    def __init__(self, title: str, threads: int, rounds: int, tolerance: float) -> None:
+    def __init__(
+        self, title: str, threads: int, rounds: int, tolerance: float, measure: str = "largest"
+    ) -> None:
+        """`tolerance` bounds the largest or the mean gap between the values of two outputs."""
+        self.measure = measure
         self.title = f"{title}, {threads} thread{'s' * (threads > 1)}"
         self.rounds = rounds
         self.tolerance = tolerance
@@ -125,7 +132,7 @@ class Table:
     def add(self, workload: str, entrants: list[Entrant]) -> dict[str, str]:
         """Runs a workload whose first entrant is attend. The caller may add cells to the row."""
         note(f"{self.title}: {workload}")
-        gap = compete(entrants, self.rounds, self.tolerance)
+        gap = compete(entrants, self.rounds, self.tolerance, self.measure)
         self.outputs_agree &= gap <= self.tolerance
         engines = dict.fromkeys(entrant.engine for entrant in entrants)
         bests = [min((e for e in entrants if e.engine == name), key=lambda e: e.median) for name in engines]
@@ -138,7 +145,7 @@ class Table:
                 column = ours.engine.replace("attend", "ratio")
                 self.ratios.setdefault(column, []).append(min(peers) / ours.median)
                 row[column] = f"{self.ratios[column][-1]:.2f}"
-        row["largest gap in output"] = f"{gap:.1e}" + " WRONG" * (gap > self.tolerance)
+        row[f"{self.measure} gap in output"] = f"{gap:.1e}" + " WRONG" * (gap > self.tolerance)
         self.rows.append(row)
         return row
 

@@ -11,16 +11,22 @@ from options import Options
 
 IMDB = "imdb-test.csv.gz"
 SST2 = "sst2-dev.csv"
+AMAZON = "amazon.csv"
 
 
-def read_texts(options: Options, name: str, limit: int | None = None) -> list[str]:
-    """The text column, one line for each. Empty without --data."""
+def read_column(options: Options, name: str, column: str, limit: int | None = None) -> list[str]:
+    """Empty without --data."""
     if options.data is None:
         note(f"skipped: {name} needs --data")
         return []
     opener = gzip.open if name.endswith(".gz") else open
     with opener(options.data / name, "rt", encoding="utf-8", newline="") as file:
-        return [row["text"].replace("\n", " ") for row in itertools.islice(csv.DictReader(file), limit)]
+        return [row[column] for row in itertools.islice(csv.DictReader(file), limit)]
+
+
+def read_texts(options: Options, name: str, limit: int | None = None) -> list[str]:
+    """One line for each."""
+    return [text.replace("\n", " ") for text in read_column(options, name, "text", limit)]
 
 
 def whole_words(tokenizer: Any) -> list[str]:

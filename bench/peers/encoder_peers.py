@@ -1,6 +1,8 @@
 """Other engines running a BERT-like classifier, each in the settings that can be its fastest."""
 
+import sys
 from collections.abc import Callable, Iterator
+from contextlib import redirect_stdout
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
@@ -12,12 +14,14 @@ import onnxruntime
 import openvino
 import torch
 import transformers
+from corpus import read_texts
 from numpy.typing import NDArray
 from options import Options
 
 Batch = dict[str, NDArray[np.int64]]  # input_ids and attention_mask, each [texts, tokens]
 Classify = Callable[[list[Batch]], list[Any]]  # the logits of each batch
 INPUTS = ["input_ids", "attention_mask"]
+CALIBRATION_TEXTS = 128
 TORCH_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
@@ -65,9 +69,12 @@ def onnx_classify(path: Path, settings: Any) -> Classify:
     return lambda batches: [session.run(None, batch)[0] for batch in batches]
 
 
-def openvino_settings(precision: str, threads: int, mode: str = "latency") -> dict[str, Any]:
+def openvino_settings(
+    precision: str, threads: int, mode: str = "latency", rest: str = "bf16"
+) -> dict[str, Any]:
+    """`rest` is the precision of whatever is not int8."""
     return {
-        "INFERENCE_PRECISION_HINT": {"fp32": "f32", "bf16": "bf16"}[precision],  # left alone, it picks bf16
+        "INFERENCE_PRECISION_HINT": "f32" if precision == "fp32" else rest,  # left alone, it picks bf16
         "INFERENCE_NUM_THREADS": threads,
         "PERFORMANCE_HINT": mode.upper(),
     } | ({"NUM_STREAMS": threads} if mode == "throughput" else {})  # else a few cores get only one stream
@@ -91,8 +98,11 @@ def openvino_classify(compiled: Any) -> Classify:
     return classify
 
 
-def ctranslate2_classify(path: Path, head: Callable[[torch.Tensor], Any], threads: int) -> Classify:
-    encoder = ctranslate2.Encoder(str(path), compute_type="float32", intra_threads=threads)
+def ctranslate2_classify(
+    path: Path, head: Callable[[torch.Tensor], Any], precision: str, threads: int
+) -> Classify:
+    kind = {"fp32": "float32", "int8": "int8"}[precision]
+    encoder = ctranslate2.Encoder(str(path), compute_type=kind, intra_threads=threads)
 
     @torch.inference_mode()
     def logits(batch: Batch) -> Any:
@@ -139,6 +149,46 @@ class Checkpoint:
         version = openvino.__version__.partition("-")[0]
         return self.options.converted(self.folder, f"openvino-{version}", convert) / "model.xml"
 
+    def openvino_in(self, precision: str) -> Path:
+        """int8 is NNCF's static quantization, calibrated on the starts of training reviews."""
+
+        def convert(target: Path) -> None:
+            import nncf
+
+            tokenizer = transformers.AutoTokenizer.from_pretrained(self.folder)
+            reviews = read_texts(self.options, "imdb-train.csv.gz", CALIBRATION_TEXTS)
+            if not reviews:
+                raise RuntimeError("OpenVINO needs --data to calibrate int8")
+            encodings = (
+                tokenizer(review, truncation=True, max_length=16 << i % 4, return_tensors="np")
+                for i, review in enumerate(reviews)
+            )
+            samples = nncf.Dataset([{name: encoding[name] for name in INPUTS} for encoding in encodings])
+            model = openvino.Core().read_model(self.openvino)
+            with redirect_stdout(sys.stderr):  # its progress bars
+                model = nncf.quantize(
+                    model, samples, subset_size=len(reviews), model_type=nncf.ModelType.TRANSFORMER
+                )
+            openvino.save_model(model, target / "model.xml", compress_to_fp16=False)
+
+        if precision != "int8":
+            return self.openvino
+        return self.options.converted(self.folder, f"{self.openvino.parent.name}-int8", convert) / "model.xml"
+
+    def onnx_in(self, precision: str) -> Path:
+        """int8 is dynamic quantization."""
+
+        def convert(target: Path) -> None:
+            from onnxruntime.quantization import quantize_dynamic
+
+            untyped_is_float = {"DefaultTensorType": 1}  # the fused operators have no shape inference
+            for file in self.onnx.glob("*.onnx"):
+                quantize_dynamic(file, target / file.name, per_channel=True, extra_options=untyped_is_float)
+
+        if precision != "int8":
+            return self.onnx
+        return self.options.converted(self.folder, f"{self.onnx.name}-int8", convert)
+
     @cached_property
     def ctranslate2(self) -> Path:
         """The encoder alone: CTranslate2 has no classification heads."""
@@ -155,25 +205,33 @@ class Checkpoint:
             return lambda states: model.classifier(model.pre_classifier(states[:, 0]).relu())
         return lambda states: model.classifier(model.base_model.pooler(states))
 
-    def compile_openvino(self, precision: str, mode: str, shape: tuple[int, int] | None = None) -> Classify:
-        core = openvino.Core()
-        model = core.read_model(self.openvino)
-        if shape:
-            model.reshape({name: list(shape) for name in INPUTS})
-        settings = openvino_settings(precision, self.options.threads, mode)
-        return openvino_classify(core.compile_model(model, "CPU", settings))
+    def openvino_peers(
+        self, precision: str, mode: str, shape: tuple[int, int] | None = None
+    ) -> Iterator[Peer]:
+        for rest in ["bf16", "f32"] if precision == "int8" else ["bf16"]:
+            core = openvino.Core()
+            model = core.read_model(self.openvino_in(precision))
+            if shape:
+                model.reshape({name: list(shape) for name in INPUTS})
+            settings = openvino_settings(precision, self.options.threads, mode, rest)
+            setting = ("static shape" if shape else mode) + (f" with {rest}" if precision == "int8" else "")
+            yield Peer("OpenVINO", setting, openvino_classify(core.compile_model(model, "CPU", settings)))
 
     def peers(self, precision: str) -> Iterator[Peer]:
-        """ONNX Runtime and CTranslate2 have no bf16 on CPUs."""
+        """ONNX Runtime and CTranslate2 have no bf16 on CPUs, and PyTorch alone has no int8."""
         wants, threads = self.options.wants_peer, self.options.threads
         if wants("OpenVINO"):
             for mode in ["latency", "throughput"] if threads > 1 else ["latency"]:
-                yield Peer("OpenVINO", mode, self.compile_openvino(precision, mode))
-        if wants("ONNX Runtime") and precision == "fp32":
+                yield from self.openvino_peers(precision, mode)
+        if wants("ONNX Runtime") and precision != "bf16":
             for form in ("plain", "fused"):
-                classify = onnx_classify(self.onnx / f"{form}.onnx", onnx_session_options(threads))
+                classify = onnx_classify(
+                    self.onnx_in(precision) / f"{form}.onnx", onnx_session_options(threads)
+                )
                 yield Peer("ONNX Runtime", form, classify)
-        if wants("PyTorch"):
+        if wants("PyTorch") and precision != "int8":
             yield Peer("PyTorch", "", torch_classify(load_torch(self.folder, precision)))
-        if wants("CTranslate2") and precision == "fp32":
-            yield Peer("CTranslate2", "", ctranslate2_classify(self.ctranslate2, self.head(), threads))
+        if wants("CTranslate2") and precision != "bf16":
+            yield Peer(
+                "CTranslate2", "", ctranslate2_classify(self.ctranslate2, self.head(), precision, threads)
+            )

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache, partial
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -16,8 +17,7 @@ from encoder_peers import Batch, Checkpoint, Peer
 from options import Options, model_folder
 from ours import classify_command, command_entrant, model_worker
 
-SHAPES = [(1, 16), (1, 128), (1, 512), (8, 128), (32, 24)]
-TOLERANCES = {"fp32": 2e-4, "bf16": 0.5}  # of a logit
+TOLERANCES = {"fp32": (2e-4, "largest"), "bf16": (0.5, "largest"), "int8": (1.0, "mean")}  # of a logit
 BUDGETS = [256, 512, 1024, 2048]  # padded tokens in a batch
 TRIAL_TOKENS = 2000
 Ids = list[list[int]]
@@ -32,7 +32,9 @@ class Workload:
 
 def workloads(options: Options, tokenizer: Any) -> list[Workload]:
     words = whole_words(tokenizer)
-    found = [Workload(f"{b}x{n}", cache(partial(random_texts, words, b, n)), (b, n)) for b, n in SHAPES]
+    found = [
+        Workload(f"{b}x{n}", cache(partial(random_texts, words, b, n)), (b, n)) for b, n in options.shapes
+    ]
 
     def add(name: str, file: str, limit: int | None) -> None:
         if options.wants_workload(name) and (texts := read_texts(options, file, limit)):
@@ -92,9 +94,9 @@ def budgets_for_shape(options: Options, peers: list[Peer], shape: tuple[int, int
     texts, tokens = shape
     share = -(-texts // options.threads)
     return [
-        (peer, tokens * (share if peer.setting == "throughput" else texts))
+        (peer, tokens * (share if "throughput" in peer.setting else texts))
         for peer in peers
-        if peer.setting != "throughput" or texts > 1
+        if "throughput" not in peer.setting or texts > 1
     ]
 
 
@@ -126,9 +128,19 @@ def peer_entrants(
     if np.shape(ids(0)) != workload.shape:
         raise RuntimeError(f"the texts of {workload.name} have the shape {np.shape(ids(0))}")
     if options.wants_peer("OpenVINO"):
-        static = checkpoint.compile_openvino(precision, "latency", workload.shape)
-        peers = [*peers, Peer("OpenVINO", "static shape", static)]
+        peers = [*peers, *checkpoint.openvino_peers(precision, "latency", workload.shape)]
     return [entrant(*choice) for choice in budgets_for_shape(options, peers, workload.shape)]
+
+
+def our_interfaces(
+    stack: ExitStack, options: Options, folder: Path, precision: str
+) -> list[Callable[..., Entrant]]:
+    """From C++ and through the command. Each takes a workload's texts."""
+    name = f"attend {precision}"
+    worker = model_worker(stack, options, "classify", folder, precision=precision)
+    command = Conversation(stack, *classify_command(options, folder, precision), "--input", "-")
+    command.ask(b"ready\n")
+    return [partial(worker.entrant, name=name), partial(command_entrant, command, name=name)]
 
 
 def run(options: Options) -> bool:
@@ -137,20 +149,19 @@ def run(options: Options) -> bool:
     tokenizer = transformers.AutoTokenizer.from_pretrained(folder)
     chosen = workloads(options, tokenizer)
     outputs_agree = True
-    for precision in options.precisions:
-        table = Table(
-            f"Encoder, {options.model}, {precision}", options.threads, options.rounds, TOLERANCES[precision]
-        )
+    for theirs, ours in options.classes().items():
+        title = f"Encoder, {options.model}, peers in {theirs}"
+        table = Table(title, options.threads, options.rounds, *TOLERANCES[theirs])
         with ExitStack() as stack:
-            peers = list(checkpoint.peers(precision))
-            worker = model_worker(stack, options, "classify", folder, precision=precision)
-            command = Conversation(stack, *classify_command(options, folder, precision), "--input", "-")
+            peers = list(checkpoint.peers(theirs))
             for peer in peers:  # so that no trial pays for a first call
                 peer.classify(padded_batches([[1] * 8] * options.threads, 8))
-            command.ask(b"ready\n")
+            interfaces = [
+                way for precision in ours for way in our_interfaces(stack, options, folder, precision)
+            ]
             for workload in chosen:
-                ours = [worker.entrant(workload.texts), command_entrant(command, workload.texts)]
-                theirs = peer_entrants(options, checkpoint, peers, workload, tokenizer, precision)
-                table.add(workload.name, ours + theirs)
+                entrants = [interface(workload.texts) for interface in interfaces]
+                entrants += peer_entrants(options, checkpoint, peers, workload, tokenizer, theirs)
+                table.add(workload.name, entrants)
         outputs_agree &= table.print()
     return outputs_agree

@@ -8,8 +8,10 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["encoder", "tokenizer", "startup", "attention", "toolkit", "training"]
-PRECISIONS = ["fp32", "bf16"]
+SUITES = ["encoder", "agreement", "tokenizer", "startup", "attention", "toolkit", "training"]
+# Each precision of attend, with that of the peers that it is compared with.
+PRECISIONS = {"fp32": "fp32", "bf16": "bf16", "int16": "bf16", "int8": "int8"}
+SHAPES = "1x16,1x128,1x512,8x128,32x24"
 
 
 def any_part_in(parts: list[str], name: str) -> bool:
@@ -25,6 +27,8 @@ class Options:
     thread_counts: list[int]
     rounds: int
     reviews: int
+    agreement_reviews: int
+    shapes: list[tuple[int, int]]
     model: str
     decoder: str
     data: Path | None
@@ -33,6 +37,15 @@ class Options:
     build: Path
     cache: Path
     threads: int = 0  # the one of thread_counts that this process runs with
+
+    @property
+    def float_precisions(self) -> list[str]:
+        return [precision for precision in self.precisions if not precision.startswith("int")]
+
+    def classes(self) -> dict[str, list[str]]:
+        """The peers' precisions, each with those of attend that are in its class."""
+        theirs = [PRECISIONS[precision] for precision in self.precisions]
+        return {name: [ours for ours in self.precisions if PRECISIONS[ours] == name] for name in theirs}
 
     def wants_workload(self, name: str) -> bool:
         return any_part_in(self.workloads, name)
@@ -67,6 +80,10 @@ def words(text: str) -> list[str]:
     return text.split(",")
 
 
+def shapes(text: str) -> list[tuple[int, int]]:
+    return [(int(texts), int(tokens)) for texts, tokens in (shape.split("x") for shape in words(text))]
+
+
 def parse_options() -> Options:
     cpus = len(os.sched_getaffinity(0))
     cache = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "attend" / "peers"
@@ -77,18 +94,20 @@ def parse_options() -> Options:
     add = parser.add_argument
     add("suites", nargs="*", metavar="SUITE", help=f"of {', '.join(SUITES)} (default: all)")
     add("--workloads", type=words, default=[], help="parts of names, such as 1x16,imdb")
-    add("--precisions", type=words, default=PRECISIONS, help=f"default: {','.join(PRECISIONS)}")
+    add("--precisions", type=words, default=list(PRECISIONS), help=f"default: {','.join(PRECISIONS)}")
     add("--engines", type=words, default=[], help="parts of peers' names, such as openvino; none for no peer")
     add("--threads", dest="thread_counts", type=lambda text: [int(n) for n in words(text)], default=[cpus])
     add("--rounds", type=int, default=3, help="turns for each engine (default: 3); 0 only compares outputs")
     add("--reviews", type=int, default=24, help="the size of the encoder's IMDB sample (default: 24)")
+    add("--agreement-reviews", type=int, default=5000, help="the same for agreement (default: 5000)")
+    add("--shapes", type=shapes, default=SHAPES, help="the encoder's texts x tokens (default: %(default)s)")
     add(
         "--model",
         default="distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         help="folder or hub id",
     )
     add("--decoder", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="folder or hub id")
-    add("--data", type=Path, help="a folder with sst2-dev.csv and imdb-test.csv.gz, each with a text column")
+    add("--data", type=Path, help="the folder of data sets that docs/performance.md describes")
     add("--reference", type=Path, help="a Python file that defines RopeAttention for PyTorch")
     add("--llama-cpp", type=Path, help="the folder of llama.cpp's programs")
     add("--build", type=Path, required=True, help="the CMake build folder, which `run` sets from $BUILD")

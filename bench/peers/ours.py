@@ -26,7 +26,9 @@ class Worker:
     def ask(self, request: dict[str, Any]) -> Any:
         return json.loads(self.conversation.ask(json.dumps(request).encode() + b"\n")[0])
 
-    def entrant(self, texts_of_call: Callable[[int], list[str]] = lambda number: []) -> Entrant:
+    def entrant(
+        self, texts_of_call: Callable[[int], list[str]] = lambda number: [], name: str = "attend"
+    ) -> Entrant:
         def time_calls(numbers: range) -> list[float]:
             return list(self.ask({"calls": [texts_of_call(number) for number in numbers]}))
 
@@ -34,7 +36,7 @@ class Worker:
             self.ask({"save_output": str(self.output)})
             return np.fromfile(self.output, np.float32)
 
-        return Entrant("attend", "", time_calls, last_output)
+        return Entrant(name, "", time_calls, last_output)
 
 
 def model_worker(stack: ExitStack, options: Options, job: str, model: Path, **settings: Any) -> Worker:
@@ -54,9 +56,9 @@ def classify_command(options: Options, model: Path, precision: str) -> list[str]
     return [str(part) for part in [options.build / "bin" / "attend", "classify", *settings, "--json"]]
 
 
-def command_entrant(command: Conversation, texts_of_call: Callable[[int], list[str]]) -> Entrant:
+def command_entrant(command: Conversation, texts_of_call: Callable[[int], list[str]], name: str) -> Entrant:
     return python_entrant(
-        "attend by command",
+        f"{name} by command",
         "",
         command.ask,
         prepare=lambda number: "".join(f"{text}\n" for text in texts_of_call(number)).encode(),

@@ -33,7 +33,7 @@ from encoder_peers import (
     torch_classify,
 )
 from encoder_suite import TOLERANCES
-from options import Options, model_folder
+from options import PRECISIONS, Options, model_folder
 from ours import classify_command
 
 TEXT = "A patient, funny film that trusts its audience."
@@ -61,8 +61,9 @@ def load_transformers(folder: Path, precision: str) -> Classify:
     return torch_classify(load_torch(folder, precision))
 
 
-def optimized_onnx(checkpoint: Checkpoint, form: str) -> Path:
+def optimized_onnx(checkpoint: Checkpoint, precision: str, form: str) -> Path:
     """With the weights beside the graph and already packed, so that they are mapped and not parsed."""
+    source = checkpoint.onnx_in(precision)
 
     def convert(target: Path) -> None:
         settings = onnx_session_options(checkpoint.options.threads)
@@ -71,25 +72,32 @@ def optimized_onnx(checkpoint: Checkpoint, form: str) -> Path:
             "session.optimized_model_external_initializers_file_name", "weights"
         )
         settings.add_session_config_entry("session.save_external_prepacked_constant_initializers", "1")
-        onnx_classify(checkpoint.onnx / f"{form}.onnx", settings)
+        onnx_classify(source / f"{form}.onnx", settings)
 
-    return (
-        checkpoint.options.converted(checkpoint.folder, f"{checkpoint.onnx.name}-{form}", convert)
-        / "model.onnx"
-    )
+    return checkpoint.options.converted(checkpoint.folder, f"{source.name}-{form}", convert) / "model.onnx"
 
 
 def loaders(checkpoint: Checkpoint, precision: str) -> list[tuple[str, str, Callable[[], Classify]]]:
     wants, threads = checkpoint.options.wants_peer, checkpoint.options.threads
     found: list[tuple[str, str, Callable[[], Classify]]] = []
     if wants("OpenVINO"):
-        found.append(("OpenVINO", "cached", partial(load_openvino, checkpoint.openvino, precision, threads)))
-    if wants("ONNX Runtime") and precision == "fp32":
+        found.append(
+            (
+                "OpenVINO",
+                "cached",
+                partial(load_openvino, checkpoint.openvino_in(precision), precision, threads),
+            )
+        )
+    if wants("ONNX Runtime") and precision != "bf16":
         for form in ("plain", "fused"):
             found.append(
-                ("ONNX Runtime", form, partial(load_onnx, optimized_onnx(checkpoint, form), threads))
+                (
+                    "ONNX Runtime",
+                    form,
+                    partial(load_onnx, optimized_onnx(checkpoint, precision, form), threads),
+                )
             )
-    if wants("PyTorch"):
+    if wants("PyTorch") and precision != "int8":
         found.append(("PyTorch", "", partial(load_transformers, checkpoint.folder, precision)))
     return found
 
@@ -149,12 +157,12 @@ def run(options: Options) -> bool:
     outputs_agree = True
     for precision in options.precisions:
         title = f"Start to first answer, {options.model}, {precision}"
-        table = Table(title, options.threads, options.rounds, TOLERANCES[precision])
+        table = Table(title, options.threads, options.rounds, *TOLERANCES[PRECISIONS[precision]])
         command = classify_command(options, checkpoint.folder, precision)
         for name, count_answer in (("peers only load", False), ("peers answer too", True)):
             if options.wants_workload(name):
                 entrants = [starting_entrant("attend", "", partial(start_attend, command))]
-                for engine, setting, load in loaders(checkpoint, precision):
+                for engine, setting, load in loaders(checkpoint, PRECISIONS[precision]):
                     start = partial(in_fresh_process, partial(start_peer, load, batch, count_answer))
                     entrants.append(starting_entrant(engine, setting, start))
                 table.add(name, entrants)

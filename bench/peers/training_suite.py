@@ -90,7 +90,7 @@ def run(options: Options) -> bool:
     warm_up = [batches.pop()] if options.rounds else []
 
     table = Table(f"Training, {options.model}", options.threads, options.rounds, tolerance=0)
-    for precision in options.precisions:
+    for precision in options.float_precisions:
         steps = take_turns(options, precision, warm_up, batches)
         row = {"workload": f"IMDB, batches of {size}, {precision}"}
         for engine, taken in steps.items():
