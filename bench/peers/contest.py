@@ -79,7 +79,7 @@ def output_gap(a: Any, b: Any, measure: str) -> float:
     return float(gaps.mean() if measure == "mean" else gaps.max())
 
 
-def compete(entrants: list[Entrant], rounds: int, tolerance: float, measure: str) -> float:
+def compete(entrants: list[Entrant], rounds: int, tolerance: float, measure: str = "largest") -> float:
     """Fills each entrant's seconds, and returns the largest gap between attend's output and another's."""
     gap, reference = 0.0, None
     for entrant in entrants:
