@@ -42,9 +42,8 @@ def cached_labels(checkpoint: Checkpoint, program: str, logits: Logits, texts: l
         np.save(target / "logits.npy", logits(texts))
 
     key = hashlib.sha256(repr((program, texts)).encode()).hexdigest()[:16]
-    return np.load(
-        checkpoint.options.converted(checkpoint.folder, f"answers-{key}", answer) / "logits.npy"
-    ).argmax(1)
+    found = np.load(checkpoint.options.converted(checkpoint.folder, f"answers-{key}", answer) / "logits.npy")
+    return found.argmax(1) if found.shape[1] > 1 else (found[:, 0] > 0).astype(int)
 
 
 def run(options: Options) -> bool:

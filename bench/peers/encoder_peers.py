@@ -1,5 +1,6 @@
 """Other engines running a BERT-like classifier, each in the settings that can be its fastest."""
 
+import importlib.metadata
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import redirect_stdout
@@ -14,6 +15,7 @@ import onnxruntime
 import openvino
 import torch
 import transformers
+from contest import note
 from corpus import read_texts
 from numpy.typing import NDArray
 from options import Options
@@ -149,6 +151,12 @@ class Checkpoint:
         version = openvino.__version__.partition("-")[0]
         return self.options.converted(self.folder, f"openvino-{version}", convert) / "model.xml"
 
+    def wants_openvino(self, precision: str) -> bool:
+        if precision == "int8" and self.options.data is None:
+            note("skipped: OpenVINO needs --data to calibrate int8")
+            return False
+        return self.options.wants_peer("OpenVINO")
+
     def openvino_in(self, precision: str) -> Path:
         """int8 is NNCF's static quantization, calibrated on the starts of training reviews."""
 
@@ -157,8 +165,6 @@ class Checkpoint:
 
             tokenizer = transformers.AutoTokenizer.from_pretrained(self.folder)
             reviews = read_texts(self.options, "imdb-train.csv.gz", CALIBRATION_TEXTS)
-            if not reviews:
-                raise RuntimeError("OpenVINO needs --data to calibrate int8")
             encodings = (
                 tokenizer(review, truncation=True, max_length=16 << i % 4, return_tensors="np")
                 for i, review in enumerate(reviews)
@@ -173,7 +179,8 @@ class Checkpoint:
 
         if precision != "int8":
             return self.openvino
-        return self.options.converted(self.folder, f"{self.openvino.parent.name}-int8", convert) / "model.xml"
+        name = f"{self.openvino.parent.name}-nncf-{importlib.metadata.version('nncf')}"
+        return self.options.converted(self.folder, name, convert) / "model.xml"
 
     def onnx_in(self, precision: str) -> Path:
         """int8 is dynamic quantization."""
@@ -220,7 +227,7 @@ class Checkpoint:
     def peers(self, precision: str) -> Iterator[Peer]:
         """ONNX Runtime and CTranslate2 have no bf16 on CPUs, and PyTorch alone has no int8."""
         wants, threads = self.options.wants_peer, self.options.threads
-        if wants("OpenVINO"):
+        if self.wants_openvino(precision):
             for mode in ["latency", "throughput"] if threads > 1 else ["latency"]:
                 yield from self.openvino_peers(precision, mode)
         if wants("ONNX Runtime") and precision != "bf16":

@@ -127,7 +127,7 @@ def peer_entrants(
         return [entrant(*choice) for choice in budgets_for_corpus(options, peers, ids(0))]
     if np.shape(ids(0)) != workload.shape:
         raise RuntimeError(f"the texts of {workload.name} have the shape {np.shape(ids(0))}")
-    if options.wants_peer("OpenVINO"):
+    if checkpoint.wants_openvino(precision):
         peers = [*peers, *checkpoint.openvino_peers(precision, "latency", workload.shape)]
     return [entrant(*choice) for choice in budgets_for_shape(options, peers, workload.shape)]
 

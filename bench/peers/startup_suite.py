@@ -80,7 +80,7 @@ def optimized_onnx(checkpoint: Checkpoint, precision: str, form: str) -> Path:
 def loaders(checkpoint: Checkpoint, precision: str) -> list[tuple[str, str, Callable[[], Classify]]]:
     wants, threads = checkpoint.options.wants_peer, checkpoint.options.threads
     found: list[tuple[str, str, Callable[[], Classify]]] = []
-    if wants("OpenVINO"):
+    if checkpoint.wants_openvino(precision):
         found.append(
             (
                 "OpenVINO",

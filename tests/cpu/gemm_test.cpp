@@ -111,10 +111,37 @@ TYPED_TEST(Gemm, KeepsTheLargestSumsInRange) {
     auto x = this->normal(5, inputs);
     x.matrix().row(0).setConstant(255);
     x.matrix().row(1).setConstant(-127);
-    x.matrix().row(2).setUnit(0);  // rotated, every value of this one is the largest
+    // Rotated, every value of this one is the largest.
+    for (Index i = 0; i < inputs; ++i) x(2, i) = i % cpu::Hadamard::block == 0;
     x.matrix().row(3) = x.matrix().row(3).cwiseSign();
     this->expect_plain_product(x, x, 1.0 / 40);
   }
+}
+
+/// Rounding is symmetric, and Winograd's terms and the unsigned factor's shift are not: any trace of them
+/// shows.
+TYPED_TEST(Gemm, ChangesSignWithEitherOperand) {
+  const double tolerance = TypeParam::winograd && !TypeParam::quantizes ? 1e-3 : 0;
+  for (const Index inputs : {1, 5, 47, 64, 200, 811, 3072}) {
+    auto x = this->normal(13, inputs), w = this->normal(37, inputs);
+    auto expected = this->multiply(x, w);
+    for (auto* operand : {&x, &w}) {
+      operand->matrix() *= -1;
+      expected.matrix() *= -1;
+      EXPECT_TRUE(all_within(this->multiply(x, w).view(), expected.view(), tolerance)) << inputs;
+    }
+  }
+}
+
+TYPED_TEST(Gemm, HasTheTypicalErrorOfItsPrecision) {
+  const auto x = this->normal(50, 768), w = this->normal(50, 768);
+  const Eigen::MatrixXd exact =
+      x.matrix().template cast<double>().lazyProduct(w.matrix().template cast<double>().transpose());
+  const double error = (this->multiply(x, w).matrix().template cast<double>() - exact).norm() / exact.norm();
+  EXPECT_LT(error, TypeParam::depth == 4   ? 0.024
+                   : TypeParam::quantizes  ? 3e-4
+                   : TypeParam::depth == 2 ? 3e-3
+                                           : 2e-6);
 }
 
 TYPED_TEST(Gemm, KeepsSmallValuesBesideAnOutlier) {

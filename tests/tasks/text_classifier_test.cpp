@@ -234,7 +234,7 @@ TEST_P(ClassifierFamily, EachPrecisionIsCloseToFp32) {
   const BuildInfo build = build_info();
   for (const auto& [precision, rounds, tolerance] :
        {std::tuple(Precision::bf16, build.fast_bf16, 0.25F),
-        std::tuple(Precision::int16, build.fast_int16 || build.fast_bf16, 0.2F),
+        std::tuple(Precision::int16, build.fast_int16 || build.fast_bf16, 0.05F),
         std::tuple(Precision::int8, build.fast_int16 || build.fast_int8, 1.0F)}) {
     const auto rounded = logits_of(load({.precision = precision}).classify(texts_of(cases)));
     EXPECT_EQ(rounded != exact, rounds);  // elsewhere it is computed in fp32
