@@ -153,11 +153,8 @@ ATTEND_INLINE Vec<T> slope(Activation activation, Vec<T> x) {
 template <class T>
 [[gnu::noinline]] void activate(Activation activation, T* values, Index count) {
   if (activation == Activation::none) return;
-  const auto each = [&](Activation which) __attribute__((always_inline)) {
-    for (Index i = 0; i < count; i += Vec<T>::size)
-      activate(which, Vec<T>::load(values + i)).store(values + i);
-  };
-  activation == Activation::gelu ? each(Activation::gelu) : each(activation);  // the hot one has its own loop
+  for (Index i = 0; i < count; i += Vec<T>::size)
+    activate(activation, Vec<T>::load(values + i)).store(values + i);
 }
 
 }  // namespace attend::inline ATTEND_ISA::simd
