@@ -6,6 +6,7 @@ option(ATTEND_BUILD_EXAMPLES "Build the examples and the attend command" ${PROJE
 option(ATTEND_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ATTEND_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(ATTEND_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
+option(ATTEND_CUDA "Add the back end for NVIDIA GPUs" OFF)
 set(ATTEND_ARCH native CACHE STRING "The -march of this project's own programs; empty for the compiler's default")
 set(ATTEND_SANITIZE "" CACHE STRING "The -fsanitize of this project's own programs, such as address,undefined")
 
@@ -27,6 +28,10 @@ target_include_directories(attend INTERFACE
   $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_link_libraries(attend INTERFACE
   Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)
+
+if(ATTEND_CUDA)
+  include(scripts/cmake/cuda.cmake)
+endif()
 
 add_library(attend_native INTERFACE)
 add_library(attend::native ALIAS attend_native)

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
-LAYERS = ["core", "simd", "cpu", "ops", "io", "text", "nn", "train", "tasks"]
+LAYERS = ["core", "simd", "cpu", "cuda", "ops", "io", "text", "nn", "train", "tasks"]
 
 # What a line must not do, how to spot it, and the places that may.
 RULES = [
@@ -15,7 +15,9 @@ RULES = [
         r"\b_mm\d*_|\basm\b|\b__m\d{3}|Eigen::internal|\beigen::",
         ["simd/"],
     ),
-    ("tests the instruction set", r"#\s*(el)?if.*(AVX|NEON|VECTORIZE|CUDA)", ["simd/", "core/eigen.hpp"]),
+    ("tests the instruction set", r"#\s*(el)?if.*(AVX|NEON|VECTORIZE)", ["simd/", "core/eigen.hpp"]),
+    ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["tasks/factory.hpp"]),
+    ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
     ("uses the network", r"<(sys/socket\.h|netdb\.h|curl/)", []),
     ("calls the system", r"#include <(unistd|fcntl|sched|sys/\w+)\.h>", ["core/system.hpp"]),

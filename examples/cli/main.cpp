@@ -48,12 +48,9 @@ void add_common(CLI::App& command, CommonOptions& options, const std::string& mo
   add_choice(command, "--precision", options.load.precision, "The precision of the weights",
              {precision_names.begin(), precision_names.end()});
 
-  const auto set_device = [](const std::string& device) {
-    if (device == "cuda") throw CLI::ValidationError("--device", "this build has no CUDA; use cpu or auto");
-  };
-  command.add_option_function<std::string>("--device", set_device, "Where the model runs")
-      ->check(CLI::IsMember({"auto", "cpu", "cuda"}))
-      ->default_str("auto");
+  add_choice(command, "--device", options.load.device,
+             "Where the model runs; auto takes a GPU if there is one",
+             {device_names.begin(), device_names.end()});
   command.add_option("--threads", options.load.threads, "Threads to use; by default, all usable CPUs")
       ->check(CLI::Range(0, ThreadPool::most_threads));
   command.add_flag("--json", options.json, "Print one JSON object a line");
@@ -127,6 +124,8 @@ void add_training(CLI::App& command, TrainFlags& flags) {
   add("--seed", recipe.seed, "Chooses the order, the dropout and a new head", not_negative);
   add_choice(command, "--head", recipe.head, "The model's usual head, or one linear layer",
              {{"standard", Head::standard}, {"linear", Head::linear}});
+  add("--tokens-per-pass", recipe.tokens_per_pass, "Fewer take less memory; 0 suits the device",
+      not_negative);
   add("--checkpoint-seconds", flags.checkpoint_seconds, "The time between checkpoints; 0 for one every step",
       not_negative);
   command.add_flag_callback(

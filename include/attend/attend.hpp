@@ -3,6 +3,7 @@
 
 #include "attend/core.hpp"
 #include "attend/cpu.hpp"
+#include "attend/cuda.hpp"
 #include "attend/io.hpp"
 #include "attend/nn.hpp"
 #include "attend/ops.hpp"

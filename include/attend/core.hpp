@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attend/core/adamw_step.hpp"
 #include "attend/core/aligned_buffer.hpp"
 #include "attend/core/arena.hpp"
 #include "attend/core/attention_options.hpp"
@@ -10,7 +11,9 @@
 #include "attend/core/epilogue.hpp"
 #include "attend/core/error.hpp"
 #include "attend/core/executor.hpp"
+#include "attend/core/heads.hpp"
 #include "attend/core/index.hpp"
+#include "attend/core/mirrored.hpp"
 #include "attend/core/parameter.hpp"
 #include "attend/core/scratch.hpp"
 #include "attend/core/scratch_pool.hpp"
@@ -18,5 +21,6 @@
 #include "attend/core/tensor.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"
+#include "attend/core/training.hpp"
 #include "attend/core/variable.hpp"
 #include "attend/core/view.hpp"

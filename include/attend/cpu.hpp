@@ -14,6 +14,7 @@
 #include "attend/cpu/gemm_backward.hpp"
 #include "attend/cpu/gemm_operands.hpp"
 #include "attend/cpu/hadamard.hpp"
+#include "attend/cpu/losses.hpp"
 #include "attend/cpu/matmul.hpp"
 #include "attend/cpu/norm.hpp"
 #include "attend/cpu/norm_backward.hpp"
@@ -24,3 +25,4 @@
 #include "attend/cpu/softmax.hpp"
 #include "attend/cpu/sum.hpp"
 #include "attend/cpu/tile.hpp"
+#include "attend/cpu/training.hpp"

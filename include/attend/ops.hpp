@@ -3,6 +3,7 @@
 #include "attend/ops/activation.hpp"
 #include "attend/ops/attention.hpp"
 #include "attend/ops/attention_checks.hpp"
+#include "attend/ops/device.hpp"
 #include "attend/ops/matmul.hpp"
 #include "attend/ops/norm.hpp"
 #include "attend/ops/operands.hpp"

@@ -2,7 +2,6 @@
 
 #include "attend/train/adamw.hpp"
 #include "attend/train/checkpoint.hpp"
-#include "attend/train/losses.hpp"
 #include "attend/train/plan.hpp"
 #include "attend/train/recorded.hpp"
 #include "attend/train/recording.hpp"

@@ -15,9 +15,17 @@ endmacro()
 attend_export_dependency(Eigen3 Eigen3::Eigen ${eigen3_SOURCE_DIR}/Eigen)
 attend_export_dependency(nlohmann_json nlohmann_json::nlohmann_json ${nlohmann_json_SOURCE_DIR}/include/nlohmann)
 
+if(ATTEND_CUDA)
+  list(APPEND system_dependencies CUDAToolkit)
+  install(TARGETS attend_cuda EXPORT attend-targets)
+  set(any_architecture)
+else()
+  set(any_architecture ARCH_INDEPENDENT)
+endif()
+
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/attend-config.cmake.in attend-config.cmake
   INSTALL_DESTINATION ${package_dir})
-write_basic_package_version_file(attend-config-version.cmake COMPATIBILITY SameMinorVersion ARCH_INDEPENDENT)
+write_basic_package_version_file(attend-config-version.cmake COMPATIBILITY SameMinorVersion ${any_architecture})
 
 install(DIRECTORY include/ TYPE INCLUDE)
 install(TARGETS attend attend_native EXPORT attend-targets)

@@ -226,7 +226,7 @@ TEST(ClassifierTrainer, RefusesBadDataAndOptions) {
   expect_refused("learning_rate is -1", [](auto&, auto& options) { options.learning_rate = -1; });
   expect_refused("max_steps is -1", [](auto&, auto& options) { options.max_steps = -1; });
   expect_refused("dropout is 1", [](auto&, auto& options) { options.dropout = 1; });
-  expect_refused("tokens_per_pass", [](auto&, auto& options) { options.tokens_per_pass = 0; });
+  expect_refused("tokens_per_pass", [](auto&, auto& options) { options.tokens_per_pass = -1; });
   expect_refused("sum_across_ranks", [](auto&, auto& options) { options.ranks = 2; });
   expect_refused("rank is 1", [](auto&, auto& options) { options.rank = 1; });
   expect_refused("AdamW", [](auto&, auto& options) { options.optimizer.clip = -1; });

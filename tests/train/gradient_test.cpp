@@ -40,8 +40,9 @@ class Graph {
   double loss(bool backward = false) {
     b.start({.seed = 11});
     const Matrix out = forward_();
-    const Tensor<double, 2> weights(Numbers(5).normal<bfloat16, 2>(out.view().shape()).view());
-    const double value = Tensor<double, 2>(out.view()).matrix().cwiseProduct(weights.matrix()).sum();
+    const Tensor<double, 2> weights(Numbers(5).normal<bfloat16, 2>(out.shape()).view());
+    const double value =
+        Tensor<double, 2>(b.download(out).view()).matrix().cwiseProduct(weights.matrix()).sum();
     if (backward) b.backward(out, weights);
     return value;
   }

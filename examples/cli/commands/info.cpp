@@ -5,6 +5,7 @@
 #include "attend/io/json.hpp"
 #include "attend/nn/sequence_classifier.hpp"
 #include "attend/simd/build_info.hpp"
+#include "attend/tasks/factory.hpp"
 #include "attend/tasks/labels.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"
@@ -59,7 +60,9 @@ void info(const CommonOptions& options) {
   fact("fast_int16", build.fast_int16);
   fact("fast_int8", build.fast_int8);
   fact("winograd", build.winograd);
-  fact("device", "cpu");
+  const cuda::DeviceInfo gpu = find_gpu();
+  fact("gpu", gpu.problem.empty() ? gpu.name : concat("none: ", gpu.problem));
+  fact("device", choose_device(options.load) == Device::cuda ? "cuda" : "cpu");
   fact("threads", thread_count(options));
   for (const auto& [name, precision] : precision_names) {
     if (precision == options.load.precision) fact("precision", name);

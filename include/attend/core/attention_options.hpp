@@ -40,12 +40,26 @@ class OptionalView {
       OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it is not TensorLike itself
       : view_(lift(attend::view(x))) {}
 
+  /// A tensor on a GPU.
+  template <class X>
+  requires requires(X& x) { x.view().addresses(); }
+  OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it has no view itself
+      : view_(lift(x.view().addresses())), on_device_(true) {}
+
   explicit operator bool() const { return view_.has_value(); }
+  bool on_device() const { return on_device_; }
 
   /// Calls `f` with the view, if there is one.
   template <class F>
-  void visit(const F& f) const {
+  void visit_anywhere(const F& f) const {
     if (view_) std::visit(f, *view_);
+  }
+
+  /// The same for an `f` that reads or writes its elements.
+  template <class F>
+  void visit(const F& f) const {
+    if (on_device_) throw ArgumentError("an operation on the CPU was given a tensor that is on a GPU");
+    visit_anywhere(f);
   }
 
  private:
@@ -59,6 +73,7 @@ class OptionalView {
   }
 
   std::optional<std::variant<TensorView<Ts, Rank>...>> view_;
+  bool on_device_ = false;
 };
 
 /// How queries meet keys. The masks combine, and a query that they leave no key gives zeros. The order is

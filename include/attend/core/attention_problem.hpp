@@ -39,7 +39,7 @@ struct AttentionProblem {
   const AttentionOptions& options;
 
   // For training only.
-  Dropout dropout{};                             ///< of the weights, with keys as [batch, length]
+  Dropout dropout{};                             ///< of the weights, with rows as [batch, length]
   SoftmaxSummary<Wide<T>>* summaries = nullptr;  ///< [batch, length, heads]
 
   /// Positions and windows are at most this large, so their sums cannot overflow.

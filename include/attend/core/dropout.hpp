@@ -1,9 +1,10 @@
 // Dropout stores no mask. Whether a value is kept is a hash of its row's key and its column, so the backward
-// pass finds the same answer, and so does any split of the rows among threads, micro-batches or machines.
+// pass finds the same answer, and so does any device, and any split of the rows among threads, micro-batches
+// or machines.
 #pragma once
 
-#include <cmath>
 #include <cstdint>
+#include <span>
 
 #include "attend/core/index.hpp"
 
@@ -17,16 +18,34 @@ constexpr std::uint32_t scramble(std::uint32_t x) {
 }
 
 struct Dropout {
-  double rate = 0;                      ///< in [0, 1)
-  const std::uint32_t* keys = nullptr;  ///< one for each row
+  std::uint32_t threshold = 0;  ///< a value is kept if its draw is at least this
+  double scale = 1;             ///< of the values that are kept
+  std::uint32_t site = 0;       ///< differs for each dropout of each batch
 
-  explicit operator bool() const { return rate > 0; }
-  std::uint32_t threshold() const { return static_cast<std::uint32_t>(rate * 0x1p32); }
-  double scale() const { return 1 / (1 - rate); }
+  /// The rows' numbers within their whole batch: these, or else counted from `first_row`.
+  std::span<const Index> rows{};
+  Index first_row = 0;
 
-  /// The value is kept if this is at least `threshold()`.
+  /// `rate` is in [0, 1).
+  static constexpr Dropout at_rate(double rate, std::uint32_t site) {
+    return {static_cast<std::uint32_t>(rate * 0x1p32), 1 / (1 - rate), site};
+  }
+
+  constexpr explicit operator bool() const { return threshold > 0; }
+
+  constexpr std::uint32_t key(Index row) const {
+    return scramble(site ^ scramble(static_cast<std::uint32_t>(rows.empty() ? first_row + row : rows[row])));
+  }
+  /// For a row's attention weights in one head.
+  constexpr std::uint32_t key(Index row, Index head) const {
+    return scramble(key(row) + static_cast<std::uint32_t>(head));
+  }
+
+  /// `scramble` without its last step, which leaves the high bits as they are.
   static constexpr std::uint32_t draw(std::uint32_t key, std::uint32_t column) {
-    return scramble(key + column * 0x9e3779b9U);
+    std::uint32_t x = key + column * 0x9e3779b9U;
+    x = (x ^ x >> 16) * 0x21f0aaadU;
+    return (x ^ x >> 15) * 0x735a2d97U;
   }
 };
 

@@ -59,12 +59,10 @@ struct Parameter {
 
   /// Reads the variable's current values.
   static Parameter of(const std::shared_ptr<Variable<T>>& variable) {
-    Parameter result = of(variable->values());
-    result.read = [variable, read = result.read](Index first, Index count, T* out) {
-      read(first, count, out);
+    const auto read = [variable](Index first, Index count, T* out) {
+      of(variable->values()).read(first, count, out);
     };
-    result.variables = {variable};
-    return result;
+    return {variable->matrix_shape()[0], variable->matrix_shape()[1], read, {variable}};
   }
 
   Parameter slice_rows(Index begin, Index size) const {

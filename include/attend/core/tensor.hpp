@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <concepts>
 #include <initializer_list>
-#include <limits>
 #include <utility>
 
 #include "attend/core/aligned_buffer.hpp"
@@ -59,13 +58,8 @@ class Tensor {
   }
 
   static Tensor uninitialized(const Shape<Rank>& shape) {
-    Index room = std::numeric_limits<Index>::max() / Index{sizeof(T)};
-    for (const Index size : shape) {
-      if (size < 0 || size > room) throw ArgumentError("Tensor: cannot have the shape ", shape_text(shape));
-      room /= std::max<Index>(size, 1);
-    }
     Tensor tensor;
-    tensor.buffer_ = AlignedBuffer<T>(TensorView<T, Rank>(nullptr, shape).size());
+    tensor.buffer_ = AlignedBuffer<T>(checked_size<T>(shape));
     tensor.view_ = {tensor.buffer_.data(), shape};
     return tensor;
   }

@@ -3,7 +3,7 @@
 #include <span>
 #include <vector>
 
-#include "attend/core/index.hpp"
+#include "attend/core/error.hpp"
 
 namespace attend {
 
@@ -21,5 +21,25 @@ struct TokenBatch {
     offsets.push_back(tokens());
   }
 };
+
+/// How much a back end is best given at once.
+struct BatchLimits {
+  Index tokens, sequences;  ///< of an encoder's batch
+  Index prompt;             ///< the tokens that a decoder reads together
+};
+
+/// The rows of an embedding table that ids name.
+template <class Table>
+struct Lookup {
+  std::span<const TokenId> ids;
+  Table table;
+};
+
+inline void check_ids(std::span<const TokenId> ids, Index rows) {
+  for (const TokenId id : ids) {
+    if (id < 0 || id >= rows)
+      throw ArgumentError("embed: got the id ", id, " for a table of ", rows, " rows");
+  }
+}
 
 }  // namespace attend

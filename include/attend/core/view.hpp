@@ -4,6 +4,7 @@
 #include <array>
 #include <concepts>
 #include <functional>
+#include <limits>
 #include <type_traits>
 #include <utility>
 
@@ -153,6 +154,18 @@ class TensorView {
   Shape<Rank> strides_{};
 };
 
+/// The number of elements, if that many of T could be addressed.
+template <class T, std::size_t Rank>
+Index checked_size(const std::array<Index, Rank>& shape) {
+  Index room = std::numeric_limits<Index>::max() / Index{sizeof(T)}, count = 1;
+  for (const Index size : shape) {
+    if (size < 0 || size > room) throw ArgumentError("Tensor: cannot have the shape ", shape_text(shape));
+    room /= std::max<Index>(size, 1);
+    count *= size;
+  }
+  return count;
+}
+
 /// Whether the ranges of addresses that two views span intersect.
 template <class A, int RankA, class B, int RankB>
 bool may_overlap(TensorView<A, RankA> a, TensorView<B, RankB> b) {
@@ -176,7 +189,7 @@ TensorView<T, Rank> view(TensorView<T, Rank> x) {
 }
 
 template <class X>
-requires requires(X& x) { x.view(); }
+requires requires(X& x) { attend::view(x.view()); }
 auto view(X&& x) { return x.view(); }
 
 template <class X>

@@ -59,9 +59,7 @@ class AttentionRows {
   SoftmaxSummary<Scalar>* summary(Index row) const {
     return problem.summaries + token(row) * problem.q.shape(1) + head(row);
   }
-  std::uint32_t dropout_key(Index row) const {
-    return scramble(problem.dropout.keys[token(row)] + static_cast<std::uint32_t>(head(row)));
-  }
+  std::uint32_t dropout_key(Index row) const { return problem.dropout.key(token(row), head(row)); }
 
   /// Whether the mask tensors say the same to every row, as key padding does.
   bool rows_share_mask() const {

@@ -6,6 +6,7 @@
 #include <utility>
 #include <vector>
 
+#include "attend/core/heads.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"
 #include "attend/cpu/attention.hpp"
@@ -15,38 +16,39 @@
 
 namespace attend::inline ATTEND_ISA {
 
+template <Multiplicand T>
+class CpuTraining;
+
 /// The CPU back end (see nn/backend.hpp). Products are taken at the precision of T, and everything between
 /// them is held in `Wide<T>`. With an integer T, attention multiplies in bfloat16. It is safe to call from
 /// many threads.
 template <Multiplicand T = float>
 class Cpu {
  public:
+  using Element = T;
   using Scalar = Wide<T>;
+  using Heads = TensorView<Scalar, 4>;
+  using Store = Tensor<Scalar, 4>;
+  using Training = CpuTraining<T>;
+
+  /// Enough tokens to hide reading the weights, and few enough to stay in cache.
+  static constexpr BatchLimits limits{.tokens = 512, .sequences = 64, .prompt = 288};
 
   /// Activations, [tokens, width], in scratch memory.
-  class Matrix {
+  class Matrix : public HeadsOfRows<Matrix> {
    public:
     Matrix(Index rows, Index columns)
         : memory_(rows * cpu::padded_stride<Scalar>(columns)), rows_(rows), columns_(columns) {}
 
-    TensorView<Scalar, 2> view() {
-      return {memory_.data(), {rows_, columns_}, {cpu::padded_stride<Scalar>(columns_), 1}};
-    }
-    TensorView<const Scalar, 2> view() const { return const_cast<Matrix*>(this)->view(); }
-
     Index rows() const { return rows_; }
+    Index columns() const { return columns_; }
+    Index stride() const { return cpu::padded_stride<Scalar>(columns_); }
+    const Scalar* data() const { return memory_.data(); }
 
-    /// `count` heads of `size` columns, from head `first`, as [batch, heads, length, size].
-    TensorView<Scalar, 4> heads(Index first, Index count, Index size, Index batch, Index length) {
-      const Index stride = view().stride(0);
-      return {
-          memory_.data() + first * size, {batch, count, length, size}, {length * stride, size, stride, 1}};
-    }
-    TensorView<Scalar, 4> heads(Index first, Index count, Index size) {
-      return heads(first, count, size, 1, rows_);
-    }
-    TensorView<const Scalar, 4> heads(Index first, Index count, Index size) const {
-      return const_cast<Matrix*>(this)->heads(first, count, size);
+    TensorView<Scalar, 2> view() { return {memory_.data(), {rows_, columns_}, {stride(), 1}}; }
+    TensorView<const Scalar, 2> view() const { return {data(), {rows_, columns_}, {stride(), 1}}; }
+    Heads part(Index offset, const Shape<4>& shape, const Shape<4>& strides) const {
+      return {const_cast<Scalar*>(data()) + offset, shape, strides};
     }
 
    private:
@@ -55,7 +57,6 @@ class Cpu {
     Index columns_;
   };
 
-  using Heads = TensorView<Scalar, 4>;
   using Linear = cpu::PackedWeights<simd::Fastest<simd::DotFor<T>>>;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
@@ -78,6 +79,9 @@ class Cpu {
     return {gain.tensor(), bias.tensor(), static_cast<Scalar>(epsilon), centered};
   }
 
+  static Matrix blank(Index rows, Index columns) { return {rows, columns}; }
+  static Store store(const Shape<4>& shape) { return Store::uninitialized(shape); }
+
   template <class U>
   Matrix upload(TensorView<const U, 2> values) const {
     Matrix x(values.shape(0), values.shape(1));
@@ -86,11 +90,13 @@ class Cpu {
   }
   Tensor<Scalar, 2> download(const Matrix& x) const { return Tensor<Scalar, 2>(x.view()); }
 
+  template <class Forward>
+  auto serve(Forward forward) const {
+    return [forward](const TokenBatch& batch) { return Tensor<Scalar, 2>(forward(batch).view()); };
+  }
+
   Matrix embed(std::span<const TokenId> ids, const Table& table, const Matrix* residual = nullptr) const {
-    for (const TokenId id : ids) {
-      if (id < 0 || id >= table.rows)
-        throw ArgumentError("embed: got the id ", id, " for a table of ", table.rows, " rows");
-    }
+    check_ids(ids, table.rows);
     Matrix x(std::ssize(ids), table.columns);
     parallel_ranges(executor(), std::ssize(ids), table.columns, [&](Index begin, Index end) {
       for (Index i = begin; i < end; ++i) {
@@ -103,7 +109,7 @@ class Cpu {
   }
 
   Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
-    Matrix y(x.view().shape(0), weights.outputs());
+    Matrix y(x.rows(), weights.outputs());
     const auto gate = epilogue.gate ? epilogue.gate->view() : ConstView();
     const auto residual = epilogue.residual ? epilogue.residual->view() : ConstView();
     cpu::gemm(x.view(), weights, y.view(),
@@ -127,7 +133,7 @@ class Cpu {
   }
 
   Matrix norm(const Matrix& x, const Norm& weights) const {
-    Matrix y(x.view().shape(0), x.view().shape(1));
+    Matrix y(x.rows(), x.columns());
     const Scalar* bias = weights.bias.size() > 0 ? weights.bias.data() : nullptr;
     cpu::normalize(x.view(), {weights.gain.data(), bias, weights.epsilon, weights.centered}, y.view(),
                    executor());
@@ -138,8 +144,8 @@ class Cpu {
 
   Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
                    double /*dropout*/ = 0) const {
-    const Index size = qkv.view().shape(1) / (3 * heads);
-    Matrix out(qkv.view().shape(0), heads * size);
+    const Index size = qkv.columns() / (3 * heads);
+    Matrix out(qkv.rows(), heads * size);
     attend_to({qkv.heads(0, heads, size), qkv.heads(heads, heads, size), qkv.heads(2 * heads, heads, size),
                out.heads(0, heads, size), options});
     return out;
@@ -162,9 +168,9 @@ class Cpu {
   }
 
   Matrix shared_key_attention(const Matrix& queries, const Matrix& x, const AttentionOptions& options) const {
-    const Index width = x.view().shape(1);
-    const Index heads = queries.view().shape(1) / width;
-    Matrix out(queries.view().shape(0), heads * width);
+    const Index width = x.columns();
+    const Index heads = queries.columns() / width;
+    Matrix out(queries.rows(), heads * width);
     attend_to({queries.heads(0, heads, width), x.heads(0, 1, width), x.heads(0, 1, width),
                out.heads(0, heads, width), options});
     return out;
@@ -173,7 +179,7 @@ class Cpu {
   Matrix linear_per_head(const Matrix& x, std::span<const Linear> weights) const {
     const Index inputs = weights.front().inputs();
     const Index outputs = weights.front().outputs();
-    Matrix y(x.view().shape(0), std::ssize(weights) * outputs);
+    Matrix y(x.rows(), std::ssize(weights) * outputs);
     executor().parallel_for(std::ssize(weights), [&](Index head) {
       InlineExecutor here;
       cpu::gemm(x.view().slice(1, head * inputs, inputs), weights[head],
@@ -183,7 +189,7 @@ class Cpu {
   }
 
   Matrix select_rows(const Matrix& x, std::span<const Index> rows) const {
-    Matrix y(std::ssize(rows), x.view().shape(1));
+    Matrix y(std::ssize(rows), x.columns());
     for (Index i = 0; i < std::ssize(rows); ++i) attend::copy(x.view()[rows[i]], y.view()[i]);
     return y;
   }

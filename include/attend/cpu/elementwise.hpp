@@ -10,33 +10,18 @@
 
 namespace attend::inline ATTEND_ISA::cpu {
 
-/// Sets each vector of `out` to `f(row, column, the inputs' vectors there...)`. All rows are contiguous.
-template <class T, class F, class... Inputs>
-void map_vectors(Executor& executor, TensorView<T, 2> out, const F& f, Inputs... inputs) {
-  using V = simd::Vec<T>;
-  const Index width = out.shape(1);
-  parallel_ranges(executor, out.shape(0), width, [=](Index row, Index end) {
-    for (; row < end; ++row) {
-      [&, local = f](T* to, const auto*... from) {
-        for (Index c = 0; c < width; c += V::size)
-          local(row, c, V::load(from + c, width - c)...).store(to + c, width - c);
-      }(&out(row, 0), &inputs(row, 0)...);
-    }
-  });
-}
-
 /// The factors of a dropout: zero for a dropped value, and 1 / (1 - rate) for a kept one.
 template <class T>
 class DropoutFactors {
   using V = simd::Vec<T>;
 
  public:
-  explicit DropoutFactors(const Dropout& dropout)
-      : keys_(dropout.keys), threshold_(dropout.threshold()), scale_(static_cast<T>(dropout.scale())) {}
+  explicit DropoutFactors(const Dropout& dropout, std::uint32_t row_key = 0)
+      : key_(row_key), threshold_(dropout.threshold), scale_(static_cast<T>(dropout.scale)) {}
 
-  /// For the columns of one row, from `column`.
-  ATTEND_INLINE V along(Index row, Index column) const {
-    return lanes([key = keys_[row], first = static_cast<std::uint32_t>(column)](std::uint32_t i) {
+  /// For the columns of its row, from `column`.
+  ATTEND_INLINE V along(Index column) const {
+    return lanes([key = key_, first = static_cast<std::uint32_t>(column)](std::uint32_t i) {
       return Dropout::draw(key, first + i);
     });
   }
@@ -56,9 +41,26 @@ class DropoutFactors {
     return V::load(factors.data());
   }
 
-  const std::uint32_t* keys_;
-  std::uint32_t threshold_;
+  std::uint32_t key_, threshold_;
   T scale_;
 };
+
+/// Sets each vector of `out` to `f(the row's dropout factors, column, the inputs' vectors there...)`. All
+/// rows are contiguous.
+template <class T, class F, class... Inputs>
+void map_vectors(Executor& executor, TensorView<T, 2> out, const Dropout& dropout, const F& f,
+                 Inputs... inputs) {
+  using V = simd::Vec<T>;
+  const Index width = out.shape(1);
+  parallel_ranges(executor, out.shape(0), width, [=](Index row, Index end) {
+    for (; row < end; ++row) {
+      const DropoutFactors<T> factors(dropout, dropout.key(row));
+      [&, local = f](T* to, const auto*... from) {
+        for (Index c = 0; c < width; c += V::size)
+          local(factors, c, V::load(from + c, width - c)...).store(to + c, width - c);
+      }(&out(row, 0), &inputs(row, 0)...);
+    }
+  });
+}
 
 }  // namespace attend::inline ATTEND_ISA::cpu

@@ -1,12 +1,14 @@
 #pragma once
 
 #include <concepts>
+#include <functional>
 #include <span>
 
 #include "attend/core/attention_options.hpp"
 #include "attend/core/epilogue.hpp"
 #include "attend/core/executor.hpp"
 #include "attend/core/parameter.hpp"
+#include "attend/core/token_batch.hpp"
 
 namespace attend {
 
@@ -50,11 +52,46 @@ concept InferenceBackend = Backend<B> &&
   // Straight from, and into, the caller's contiguous rows.
   backend.linear_from(TensorView<const typename B::Scalar, 2>(), linear);
   backend.linear_into(TensorView<typename B::Scalar, 2>(), x, linear);
+  // Room for a cache, as [batch, heads, length, size].
+  { backend.store(Shape<4>()) } -> std::same_as<typename B::Store>;
+  backend.copy(heads, heads);
+  // From a function that gives a batch's Matrix, one that gives its values on the host.
+  backend.serve(std::function<typename B::Matrix(const TokenBatch&)>());
+  { B::limits } -> std::convertible_to<BatchLimits>;
+};
+
+/// One that can attend to a layer's input in place of its keys and values.
+template <class B>
+concept SharesKeys = InferenceBackend<B> && requires(const B& backend, const typename B::Matrix& x) {
   // Each head's columns through that head's own weights.
   backend.linear_per_head(x, std::span<const typename B::Linear>());
   // Queries [rows, heads * width] over one head whose keys and values are both x.
   backend.shared_key_attention(x, x, AttentionOptions());
-  backend.copy(heads, heads);
 };
+
+// Two pairs of operations that a back end may fuse, by having a member of the same name.
+
+/// The norm of the sum of one to three tables' rows.
+template <Backend B>
+typename B::Matrix embed_norm(const B& b, std::span<const Lookup<const typename B::Table*>> lookups,
+                              const typename B::Norm& norm) {
+  if constexpr (requires { b.embed_norm(lookups, norm); }) {
+    return b.embed_norm(lookups, norm);
+  } else {
+    auto x = b.embed(lookups.front().ids, *lookups.front().table, nullptr);
+    for (const auto& [ids, table] : lookups.subspan(1)) x = b.embed(ids, *table, &x);
+    return b.norm(x, norm);
+  }
+}
+
+template <Backend B>
+typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const typename B::Linear& weights,
+                               const Epilogue<typename B::Matrix>& epilogue, const typename B::Norm& norm) {
+  if constexpr (requires { b.linear_norm(x, weights, epilogue, norm); }) {
+    return b.linear_norm(x, weights, epilogue, norm);
+  } else {
+    return b.norm(b.linear(x, weights, epilogue), norm);
+  }
+}
 
 }  // namespace attend

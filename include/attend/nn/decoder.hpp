@@ -18,7 +18,7 @@ template <InferenceBackend B = Cpu<>>
 class Decoder {
  public:
   using Matrix = typename B::Matrix;
-  using Cache = std::vector<KvCache<float>>;  // one for each layer
+  using Cache = std::vector<typename RopeAttention<float, B>::Cache>;  // one for each layer
 
   /// Each stored weight is dropped once it is packed, which frees the file's pages.
   Decoder(const DecoderConfig& config, const ModelFiles& files, B backend = B())
@@ -48,12 +48,14 @@ class Decoder {
   }
 
   const DecoderConfig& config() const { return config_; }
-  Cache make_cache(Index capacity = 0) const { return Cache(layers_.size(), KvCache<float>(capacity)); }
+  Cache make_cache(Index capacity = 0) const {
+    return Cache(layers_.size(), typename Cache::value_type(capacity));
+  }
 
   /// Reads `ids` after the tokens in `cache`, and writes the logits [vocabulary] of the token that follows.
   void forward_into(TensorView<float, 1> logits, std::span<const TokenId> ids, Cache& cache) const {
     check(logits, ids, cache);
-    constexpr std::size_t chunk = 288;  // enough to hide reading the weights, few enough to stay in cache
+    constexpr std::size_t chunk = B::limits.prompt;
     for (; ids.size() > chunk; ids = ids.subspan(chunk)) hidden_states(ids.first(chunk), cache);
     const Matrix last = backend_.select_rows(hidden_states(ids, cache), std::array{std::ssize(ids) - 1});
     backend_.linear_into(logits.unsqueeze(0), backend_.norm(last, final_norm_), head_);

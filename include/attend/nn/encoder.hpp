@@ -22,7 +22,6 @@ class Encoder {
 
   Encoder(const EncoderConfig& config, EncoderParameters parameters, EncoderOutput output, B backend = B())
       : config_(config),
-        output_(output),
         backend_(std::move(backend)),
         words_(backend_.pack_table(parameters.words, config.padding)),
         positions_(backend_.pack_table(parameters.positions)),
@@ -37,7 +36,7 @@ class Encoder {
                                                  .down = pack(layer.down),
                                                  .attention_norm = pack_norm(layer.attention_norm),
                                                  .ffn_norm = pack_norm(layer.ffn_norm)});
-      if (folds && last && output == EncoderOutput::first_token) {
+      if (last && output == EncoderOutput::first_token) {
         packed.first_token.emplace(backend_, layer, config.heads);
       } else {
         packed.qkv = pack(layer.qkv());
@@ -52,13 +51,13 @@ class Encoder {
   Matrix forward(const TokenBatch& batch) const {
     const B& b = backend_;
     const EncoderDropout& dropout = config_.dropout;
-    Matrix x = b.dropout(b.norm(embed(batch), embedding_norm_), dropout.hidden);
+    Matrix x = b.dropout(embed(batch), dropout.hidden);
     for (const Layer& w : layers_) {
       const Matrix context = attend_to_itself(x, w, batch);
-      x = b.norm(b.linear(context, w.out, {.dropout = dropout.attention_output, .residual = &x}),
-                 w.attention_norm);
+      x = linear_norm(b, context, w.out, {.dropout = dropout.attention_output, .residual = &x},
+                      w.attention_norm);
       const Matrix hidden = b.linear(x, w.up, {.activation = config_.activation});
-      x = b.norm(b.linear(hidden, w.down, {.dropout = dropout.hidden, .residual = &x}), w.ffn_norm);
+      x = linear_norm(b, hidden, w.down, {.dropout = dropout.hidden, .residual = &x}, w.ffn_norm);
     }
     return x;
   }
@@ -87,31 +86,28 @@ class Encoder {
       }
       std::iota(positions.begin() + batch.offsets[s], positions.begin() + batch.offsets[s + 1], 0);
     }
-    Matrix x = backend_.embed(batch.ids, words_, nullptr);
-    if (config_.token_types > 0) x = backend_.embed(std::vector<TokenId>(batch.ids.size()), token_types_, &x);
-    return backend_.embed(positions, positions_, &x);
+    const std::vector<TokenId> types(config_.token_types > 0 ? batch.ids.size() : 0);
+    std::vector<Lookup<const typename B::Table*>> lookups{{batch.ids, &words_}};
+    if (config_.token_types > 0) lookups.push_back({types, &token_types_});
+    lookups.push_back({positions, &positions_});
+    return embed_norm(backend_, lookups, embedding_norm_);
   }
 
   /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
   Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch) const {
     const B& b = backend_;
-    const auto all_tokens = [&] {
-      const AttentionOptions options{.query_starts = batch.offsets,
-                                     .scale = folds ? std::optional(1.0) : std::nullopt};
+    AttentionOptions options{.query_starts = batch.offsets,
+                             .scale = folds ? std::optional(1.0) : std::nullopt};
+    if (!w.first_token)
       return b.attention(b.linear(x, w.qkv, {}), config_.heads, options, config_.dropout.attention);
-    };
-    if (output_ == EncoderOutput::all_tokens || &w != &layers_.back()) return all_tokens();
-    Matrix first = b.select_rows(x, batch.first_tokens());
-    Matrix context = [&] {
-      if constexpr (folds) return w.first_token->forward(b, first, x, batch);
-      return b.select_rows(all_tokens(), batch.first_tokens());
-    }();
-    x = std::move(first);
-    return context;
+    std::vector<Index> one_each(batch.offsets.size());
+    std::iota(one_each.begin(), one_each.end(), 0);
+    options.key_starts = std::exchange(options.query_starts, one_each);
+    const Matrix all = std::exchange(x, b.select_rows(x, batch.first_tokens()));
+    return w.first_token->forward(b, x, all, options, config_.dropout.attention);
   }
 
   EncoderConfig config_;
-  EncoderOutput output_;
   B backend_;
   typename B::Table words_, positions_, token_types_;
   typename B::Norm embedding_norm_;

@@ -7,17 +7,15 @@
 
 namespace attend {
 
-/// The rotated keys and the values that one RopeAttention<T> has seen, one for each KV head. It takes its
-/// shape from its first use, and doubles when it is full. Copies are deep.
-template <Real T = float>
-class KvCache {
+/// The rotated keys and the values that one RopeAttention has seen, one for each KV head, in its back end's
+/// memory. It takes its shape from its first use, and doubles when it is full. Copies are deep.
+template <class Store>
+class BasicKvCache {
  public:
-  using Scalar = Wide<T>;
-
-  KvCache() = default;
+  BasicKvCache() = default;
 
   /// Makes room for `capacity` tokens at its first use.
-  explicit KvCache(Index capacity) : least_capacity_(capacity) {
+  explicit BasicKvCache(Index capacity) : least_capacity_(capacity) {
     if (capacity < 0) throw ArgumentError("KvCache: got a capacity of ", capacity);
   }
 
@@ -25,8 +23,8 @@ class KvCache {
   Index capacity() const { return std::max(keys_.shape(2), least_capacity_); }
 
   /// [batch, kv_heads, length, size], valid until the cache next grows.
-  TensorView<const Scalar, 4> keys() const { return keys_.view().slice(2, 0, length()); }
-  TensorView<const Scalar, 4> values() const { return values_.view().slice(2, 0, length()); }
+  auto keys() const { return keys_.view().slice(2, 0, length()); }
+  auto values() const { return values_.view().slice(2, 0, length()); }
 
   /// Forgets every token after the first `count`, and keeps the memory.
   void truncate(Index count) {
@@ -38,16 +36,16 @@ class KvCache {
 
   /// Adds `shape` [batch, kv_heads, tokens, size], and returns `use(keys, values)`. That gets the old slots
   /// followed by the new, and writes the new. They count only once it has returned.
-  auto append(const Shape<4>& shape, const auto& use) {
+  auto append(const auto& backend, const Shape<4>& shape, const auto& use) {
     const Index total = length() + shape[2];
-    make_room(shape, total);
+    make_room(backend, shape, total);
     auto result = use(keys_.view().slice(2, 0, total), values_.view().slice(2, 0, total));
     length_ = total;
     return result;
   }
 
  private:
-  void make_room(const Shape<4>& added, Index total) {
+  void make_room(const auto& backend, const Shape<4>& added, Index total) {
     length_ = length();
     Shape<4> shape = added;
     shape[2] = keys_.shape(2);
@@ -57,19 +55,22 @@ class KvCache {
                           shape_text(added), " as [batch, kv_heads, length, size]");
     }
     shape[2] = std::max({total, 2 * length_, least_capacity_});
-    auto new_keys = Tensor<Scalar, 4>::uninitialized(shape);
-    auto new_values = Tensor<Scalar, 4>::uninitialized(shape);
+    auto new_keys = backend.store(shape);
+    auto new_values = backend.store(shape);
     if (length_ > 0) {
-      attend::copy(keys(), new_keys.view().slice(2, 0, length_));
-      attend::copy(values(), new_values.view().slice(2, 0, length_));
+      backend.copy(keys_.view().slice(2, 0, length_), new_keys.view().slice(2, 0, length_));
+      backend.copy(values_.view().slice(2, 0, length_), new_values.view().slice(2, 0, length_));
     }
     keys_ = std::move(new_keys);
     values_ = std::move(new_values);
   }
 
-  Tensor<Scalar, 4> keys_, values_;  // [batch, kv_heads, capacity, size]
+  Store keys_, values_;  // [batch, kv_heads, capacity, size]
   Index length_ = 0;
   Index least_capacity_ = 0;
 };
+
+template <Real T = float>
+using KvCache = BasicKvCache<Tensor<Wide<T>, 4>>;
 
 }  // namespace attend

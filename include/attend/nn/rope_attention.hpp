@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "attend/cpu/backend.hpp"
+#include "attend/cuda/tensor.hpp"
 #include "attend/nn/backend.hpp"
 #include "attend/nn/kv_cache.hpp"
 #include "attend/nn/rope_attention_config.hpp"
@@ -24,7 +25,8 @@ template <Real T = float, Backend B = Cpu<T>>
 class RopeAttention {
  public:
   using Matrix = typename B::Matrix;
-  using Names = std::array<const char*, 4>;  // of the query, key, value and output layers
+  using Cache = BasicKvCache<typename B::Store>;  // on the CPU, KvCache<T>
+  using Names = std::array<const char*, 4>;       // of the query, key, value and output layers
 
   /// Random weights, uniform in +-1 / sqrt(inputs) like those of a new PyTorch Linear.
   explicit RopeAttention(const RopeAttentionConfig& config, B backend = B())
@@ -54,7 +56,7 @@ class RopeAttention {
   /// x and the result are [batch, length, hidden_size]. With a cache, x follows the tokens in it and joins
   /// them, and the masks cover the cached keys and then the new.
   Tensor<T, 3> forward(const TensorLike auto& x, const AttentionOptions& options = {},
-                       KvCache<T>* cache = nullptr) const {
+                       Cache* cache = nullptr) const {
     auto out = Tensor<T, 3>::uninitialized(checked_input(x).shape());
     forward_into(out, x, options, cache);
     return out;
@@ -62,7 +64,7 @@ class RopeAttention {
 
   /// `out` may be x.
   void forward_into(TensorLike auto&& out, const TensorLike auto& x, const AttentionOptions& options = {},
-                    KvCache<T>* cache = nullptr) const {
+                    Cache* cache = nullptr) const {
     TensorView<const T, 3> from = checked_input(x);
     const TensorView<T, 3> to = attend::view(out);
     operands::check_output(op, to, from.shape());
@@ -75,8 +77,25 @@ class RopeAttention {
     if (!is_matrix(to)) attend::copy(dense_to.view(), to);
   }
 
+  /// The same on a GPU's own tensors, which are on the back end's stream. It does not wait.
+  auto forward(const cuda::DeviceLike auto& x, const AttentionOptions& options = {},
+               Cache* cache = nullptr) const {
+    auto out = cuda::DeviceTensor<T, 3>::uninitialized(x.shape(), x.stream());
+    forward_into(out, x, options, cache);
+    return out;
+  }
+
+  void forward_into(cuda::DeviceLike auto&& out, const cuda::DeviceLike auto& x,
+                    const AttentionOptions& options = {}, Cache* cache = nullptr) const {
+    operands::check_output(op, out.view().addresses(), checked_input(x.view().addresses()).shape());
+    cuda::shared_stream(op, backend_.stream(), x, out);
+    const Matrix context =
+        mix(backend_.linear_from(const_view(x), qkv_), x.shape(0), x.shape(1), options, cache);
+    backend_.linear_into(out.view(), context, output_);
+  }
+
   /// The same inside a model, on any back end: one sequence or a ragged batch, plus a residual.
-  Matrix forward_rows(const Matrix& x, const AttentionOptions& options = {}, KvCache<T>* cache = nullptr,
+  Matrix forward_rows(const Matrix& x, const AttentionOptions& options = {}, Cache* cache = nullptr,
                       const Matrix* residual = nullptr) const {
     const Matrix context = mix(backend_.linear(x, qkv_, {}), 1, x.rows(), options, cache);
     return backend_.linear(context, output_, {.residual = residual});
@@ -132,7 +151,7 @@ class RopeAttention {
   }
 
   /// From [Q | K | V] to the heads' contexts, each with a row for every token of the batch.
-  Matrix mix(Matrix qkv, Index batch, Index length, AttentionOptions options, KvCache<T>* cache) const {
+  Matrix mix(Matrix qkv, Index batch, Index length, AttentionOptions options, Cache* cache) const {
     const Index heads = config_.num_heads, kv_heads = config_.kv_heads;
     const auto all = qkv.heads(0, heads + 2 * kv_heads, config_.head_size, batch, length);
     const auto q = all.slice(1, 0, heads);
@@ -143,14 +162,14 @@ class RopeAttention {
     if (cache && !options.query_starts.empty())
       throw ArgumentError(op, ": a ragged batch cannot use a cache");
     if (cache && !options.query_offset) options.query_offset = past;
-    const TensorView<const Scalar, 4> keys(nullptr, {batch, kv_heads, past + length, config_.head_size});
-    detail::check_attention_options(op, AttentionProblem<Scalar>{q, keys, keys, q, options});
+    const Shape<4> keys{batch, kv_heads, past + length, config_.head_size};
+    detail::check_attention(op, q.shape(), keys, keys, options);
 
     const auto [cos, sin] = rotary_.half_tables(positions(past, length, options), backend_.executor());
     backend_.rope(all.slice(1, 0, heads + kv_heads), cos, sin, config_.rope.interleaved);
     if (!cache) return backend_.grouped_attention(q, k, v, options);
     if constexpr (InferenceBackend<B>) {
-      return cache->append(k.shape(), [&](auto all_keys, auto all_values) {
+      return cache->append(backend_, k.shape(), [&](auto all_keys, auto all_values) {
         backend_.copy(k, all_keys.slice(2, past, length));
         backend_.copy(v, all_values.slice(2, past, length));
         return backend_.grouped_attention(q, all_keys, all_values, options);

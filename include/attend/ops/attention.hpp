@@ -30,35 +30,50 @@ Shape<Rank> output_shape(TensorView<const T, Rank> q, TensorView<const T, Rank> 
 }
 
 template <Real T, int Rank>
-void run(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, TensorView<const T, Rank> k,
-         TensorView<const T, Rank> v, const AttentionOptions& options, Executor& executor) {
+AttentionProblem<T> problem_of(TensorView<T, Rank> out, TensorView<const T, Rank> q,
+                               TensorView<const T, Rank> k, TensorView<const T, Rank> v,
+                               const AttentionOptions& options) {
   const Layout layout = options.layout;
-  AttentionProblem<T> problem{heads_first(q, layout), heads_first(k, layout), heads_first(v, layout),
-                              heads_first(out, layout), options};
-  detail::check_attention_shapes(op, problem.q.shape(), problem.k.shape(), problem.v.shape());
+  return {heads_first(q, layout), heads_first(k, layout), heads_first(v, layout), heads_first(out, layout),
+          options};
+}
+
+/// Checks a call by its shapes and addresses. Returns whether the output lies apart from every input.
+template <Real T, int Rank>
+bool check(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, TensorView<const T, Rank> k,
+           TensorView<const T, Rank> v, const AttentionOptions& options) {
+  const AttentionProblem<T> problem = problem_of(out, q, k, v, options);
+  detail::check_attention(op, problem.q.shape(), problem.k.shape(), problem.v.shape(), options);
   operands::check_output(op, out, output_shape(q, v));
-  detail::check_attention_options(op, problem);
 
   const auto overlaps_an_input = [&](auto written) {
     bool overlaps = may_overlap(written, q) || may_overlap(written, k) || may_overlap(written, v);
-    const auto check = [&](auto mask) { overlaps = overlaps || may_overlap(written, mask); };
-    options.additive_mask.visit(check);
-    options.keep_mask.visit(check);
-    options.key_mask.visit(check);
+    const auto compare = [&](auto mask) { overlaps = overlaps || may_overlap(written, mask); };
+    options.additive_mask.visit_anywhere(compare);
+    options.keep_mask.visit_anywhere(compare);
+    options.key_mask.visit_anywhere(compare);
     return overlaps;
   };
-  options.weights.visit([&](auto weights) {
+  options.weights.visit_anywhere([&](auto weights) {
     operands::check_output(op, weights, weights.shape());
     if (overlaps_an_input(weights) || may_overlap(weights, out))
       throw ArgumentError(op, ": weights overlaps another argument");
   });
+  return !overlaps_an_input(out);
+}
+
+template <Real T, int Rank>
+void run(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, TensorView<const T, Rank> k,
+         TensorView<const T, Rank> v, const AttentionOptions& options, Executor& executor) {
+  const bool apart = check(op, out, q, k, v, options);
+  const AttentionProblem<T> problem = problem_of(out, q, k, v, options);
 
   // The kernel wants contiguous rows, and an output that it can write while it still reads.
   using Input = operands::Input<T, 4>;
   const Input queries(problem.q, operands::Accepts::rows, executor),
       keys(problem.k, operands::Accepts::rows, executor),
       values(problem.v, operands::Accepts::rows, executor);
-  const bool direct = operands::has_contiguous_rows(out) && !overlaps_an_input(out);
+  const bool direct = operands::has_contiguous_rows(out) && apart;
   Tensor<T, 4> dense;
   if (!direct) dense = Tensor<T, 4>::uninitialized(problem.out.shape());
   cpu::attention<simd::DotFor<T>>(

@@ -32,8 +32,7 @@ inline void check_starts(const char* op, const char* name, std::span<const Index
 }
 
 /// Checks the options against tensors whose shapes already fit each other.
-template <class T>
-void check_attention_options(const char* op, const AttentionProblem<T>& problem) {
+inline void check_attention_options(const char* op, const AttentionProblem<float>& problem) {
   const AttentionOptions& options = problem.options;
   if (options.window && *options.window < 1)
     throw ArgumentError(op, ": got a window of ", *options.window, ", expected at least 1");
@@ -81,17 +80,25 @@ void check_attention_options(const char* op, const AttentionProblem<T>& problem)
   }
 
   const auto named = [&](const char* what) { return std::string(op) + ": " + what; };
-  options.additive_mask.visit([&](auto mask) { mask.broadcast(scores, named("additive_mask").c_str()); });
-  options.keep_mask.visit([&](auto mask) { mask.broadcast(scores, named("keep_mask").c_str()); });
-  options.key_mask.visit([&](auto mask) {
+  options.additive_mask.visit_anywhere(
+      [&](auto mask) { mask.broadcast(scores, named("additive_mask").c_str()); });
+  options.keep_mask.visit_anywhere([&](auto mask) { mask.broadcast(scores, named("keep_mask").c_str()); });
+  options.key_mask.visit_anywhere([&](auto mask) {
     mask.broadcast(Shape<2>{sequences, scores[3]}, named("key_mask").c_str());
   });
-  options.weights.visit([&](auto weights) {
+  options.weights.visit_anywhere([&](auto weights) {
     if (weights.shape() != scores) {
       throw ArgumentError(op, ": weights is ", shape_text(weights.shape()), ", expected ",
                           shape_text(scores));
     }
   });
+}
+
+/// Both checks, from the shapes alone.
+inline void check_attention(const char* op, const Shape<4>& q, const Shape<4>& k, const Shape<4>& v,
+                            const AttentionOptions& options) {
+  check_attention_shapes(op, q, k, v);
+  check_attention_options(op, {{nullptr, q}, {nullptr, k}, {nullptr, v}, {}, options});
 }
 
 }  // namespace attend::detail

@@ -46,6 +46,15 @@ inline Shape<4> repeated_shape(Shape<4> shape, Index n_rep) {
   return shape;
 }
 
+/// The output of `repeat_kv`, checked, as [batch, kv_heads, n_rep, length, size].
+template <class T>
+TensorView<T, 5> grouped_heads(TensorView<T, 4> y, const Shape<4>& input, Index n_rep) {
+  operands::check_output("repeat_kv", y, repeated_shape(input, n_rep));
+  return {y.data(),
+          {input[0], input[1], n_rep, input[2], input[3]},
+          {y.stride(0), y.stride(1) * n_rep, y.stride(1), y.stride(2), y.stride(3)}};
+}
+
 template <std::integral Id, int Rank, class T>
 Shape<Rank + 1> embedded_shape(TensorView<const Id, Rank> ids, TensorView<const T, 2> table) {
   Shape<Rank + 1> shape = ids.unsqueeze(-1).shape();
@@ -107,13 +116,9 @@ auto reshape(const TensorLike auto& x, const Index (&shape)[Rank], Executor& exe
 /// next to each other. Attention needs no such copy.
 void repeat_kv_into(TensorLike auto&& out, const TensorLike auto& x, Index n_rep,
                     Executor& executor = default_executor()) {
-  const auto y = attend::view(out);
-  operands::check_output("repeat_kv", y, rearrange_call::repeated_shape(const_view(x).shape(), n_rep));
-  const Shape<5> shape{y.shape(0), y.shape(1) / n_rep, n_rep, y.shape(2), y.shape(3)};
-  const TensorView<ScalarOf<decltype(x)>, 5> grouped(
-      y.data(), shape, {y.stride(0), y.stride(1) * n_rep, y.stride(1), y.stride(2), y.stride(3)});
+  const auto grouped = rearrange_call::grouped_heads(attend::view(out), const_view(x).shape(), n_rep);
   rearrange_call::copy(grouped, const_view(x), executor,
-                       [&](auto from) { return from.unsqueeze(2).broadcast(shape); });
+                       [&](auto from) { return from.unsqueeze(2).broadcast(grouped.shape()); });
 }
 
 auto repeat_kv(const TensorLike auto& x, Index n_rep, Executor& executor = default_executor()) {

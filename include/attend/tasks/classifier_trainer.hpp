@@ -17,7 +17,6 @@
 #include "attend/tasks/text_classifier.hpp"
 #include "attend/tasks/training_batches.hpp"
 #include "attend/train/checkpoint.hpp"
-#include "attend/train/losses.hpp"
 #include "attend/train/recording.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -28,13 +27,13 @@ class ClassifierTrainer {
  public:
   /// It keeps no reference to its arguments. A template, so that only programs that train compile the
   /// backward kernels.
-  template <template <class> class B = Recording>
+  template <Use Purpose = Use::training>
   ClassifierTrainer(const ModelFiles& base, const TrainingSet& data, const TrainOptions& options = {})
       : options_(checked(data, options)),
         weights_(base, data.label_names, options_),
         batches_(data, classifier().tokenizer(), classifier().max_length(), options_),
         optimizer_(weights_.variables(), options_.optimizer, options_.load.executor),
-        make_pass_(&make_pass<B>) {}
+        make_pass_(&make_pass<Purpose>) {}
 
   /// Takes the steps that are left, and calls `on_step` after each, which may call the other methods.
   /// If that returns false the run pauses, until it is called again. Returns whether training is complete.
@@ -88,30 +87,28 @@ class ClassifierTrainer {
   static TrainOptions checked(const TrainingSet& data, TrainOptions options) {
     data.check();
     options.check();
-    options.load.executor = options.load.make_executor();
+    options.load = settled(options.load);
+    if (options.tokens_per_pass ==
+        0) {  // on a GPU, a pass of bert-base in fp32 then takes a quarter of the memory
+      options.tokens_per_pass = options.load.device == Device::cpu
+                                    ? 1024
+                                    : std::clamp<Index>(find_gpu().memory / 2'400'000, 1024, 32768);
+    }
     return options;
   }
 
-  static Loss<float> loss_of(const Tensor<float, 2>& logits, const TrainingBatches::Part& part) {
-    if (logits.shape(1) > 1) return cross_entropy(logits, part.labels, part.batch_size);
-    Tensor<float, 2> targets(logits.shape());
-    std::copy(part.labels.begin(), part.labels.end(), targets.begin());
-    return binary_cross_entropy_with_logits(logits, targets, part.batch_size);
-  }
-
-  template <template <class> class Recorder>
+  template <Use Purpose>
   static Pass make_pass(const ClassifierWeights& weights, const LoadOptions& options) {
     const EncoderParameters encoder(weights.variables(), weights.config());
     const HeadParameters head(weights.variables(), weights.config(), encoder.prefix);
-    return with_backend<Recorder>(options, [&]<class B>(const B& backend) -> Pass {
+    return with_backend<Purpose>(options, [&]<class B>(const B& device) -> Pass {
+      using Recorder = Recording<typename B::Element, B>;
+      const Recorder backend(device);
       const auto model =
-          std::make_shared<const SequenceClassifier<B>>(weights.config(), encoder, head, backend);
+          std::make_shared<const SequenceClassifier<Recorder>>(weights.config(), encoder, head, backend);
       return [model, backend](const TrainingBatches::Part& part) {
         backend.start(part.pass);
-        const auto logits = model->forward(part.tokens);
-        const Loss<float> loss = loss_of(backend.download(logits), part);
-        backend.backward(logits, loss.gradient);
-        return loss.value;
+        return backend.backward_from_labels(model->forward(part.tokens), part.labels, part.batch_size);
       };
     });
   }
@@ -155,7 +152,8 @@ class ClassifierTrainer {
       if (!std::isfinite(step.loss))
         throw Error("training: the loss is not finite at step ", step.step, "; try a lower learning rate");
       step.gradient_norm = optimizer_.step(step.learning_rate);
-    } catch (...) {  // leaves the trainer as it was before the step
+    } catch (...) {     // leaves the trainer as it was before the step
+      pass_ = nullptr;  // with the activations of a pass that did not end
       for (const AdamW::State& state : optimizer_.states())
         std::fill_n(gradient_of(state).data(), state.mean.size(), 0);
       throw;

@@ -1,34 +1,74 @@
+// The one place that knows which precisions and devices were compiled in.
 #pragma once
 
 #include "attend/cpu/backend.hpp"
 #include "attend/tasks/load_options.hpp"
 
+#ifdef ATTEND_CUDA
+#include "attend/cuda/backend.hpp"
+#endif
+
 namespace attend::inline ATTEND_ISA {
 
-template <template <class> class B>
-concept Quantizing = requires {
-  typename B<std::int8_t>;
-};
+/// The GPU that a model would get, or why there is none.
+inline cuda::DeviceInfo find_gpu() {
+#ifdef ATTEND_CUDA
+  return cuda::device_info();
+#else
+  return {.problem = "this build has no CUDA; configure it with -DATTEND_CUDA=ON"};
+#endif
+}
 
-/// Calls `build(backend)` with the back end that `options` ask for. This is the one place that knows which
-/// precisions and devices were compiled in, so `build` returns a type-erased model.
-/// `with_backend<Recording>` gives the one for training.
-template <template <class> class B = Cpu, class Build>
-auto with_backend(const LoadOptions& options, const Build& build) {
-  switch (options.precision) {
-    case Precision::fp32:
-      return build(B<float>(options.make_executor()));
-    case Precision::bf16:
-      return build(B<bfloat16>(options.make_executor()));
-    case Precision::int16:
-      if constexpr (Quantizing<B>) return build(B<std::int16_t>(options.make_executor()));
-      [[fallthrough]];
-    case Precision::int8:
-      if constexpr (Quantizing<B>) return build(B<std::int8_t>(options.make_executor()));
-      throw ArgumentError(
-          "training takes the precision fp32 or bf16; load the trained model in int16 or int8");
+/// `cpu` or `cuda`. It throws if the options ask for a GPU that they cannot have.
+inline Device choose_device(const LoadOptions& options) {
+  if (options.device == Device::cpu) return Device::cpu;
+  const bool integer = options.precision == Precision::int16 || options.precision == Precision::int8;
+  const std::string problem = integer ? "a GPU takes the precision fp32, bf16 or fp16" : find_gpu().problem;
+  if (problem.empty()) return Device::cuda;
+  if (options.device == Device::automatic) return Device::cpu;
+  throw DeviceError("cannot use the device cuda: ", problem);
+}
+
+/// The options with their executor, device and stream chosen, so that all that is made from them shares
+/// those.
+inline LoadOptions settled(LoadOptions options) {
+  options.executor = options.make_executor();
+  options.device = choose_device(options);
+#ifdef ATTEND_CUDA
+  if (options.device == Device::cuda && !options.stream) options.stream = cuda::Stream::create();
+#endif
+  return options;
+}
+
+enum class Use : std::uint8_t { inference, training };
+
+/// Calls `build(backend)` with the back end that `options` ask for, so `build` returns a type-erased model.
+template <Use Purpose = Use::inference, class Build>
+auto with_backend(const LoadOptions& given, const Build& build) {
+  constexpr bool infers = Purpose == Use::inference;
+  const Precision precision = given.precision;
+  if (precision > Precision::int8)
+    throw ArgumentError("LoadOptions: there is no precision number ", static_cast<int>(precision));
+  if (!infers && precision != Precision::fp32 && precision != Precision::bf16)
+    throw ArgumentError(
+        "training takes the precision fp32 or bf16; load the trained model in fp16, int16 or int8");
+  const LoadOptions options = settled(given);
+  const std::shared_ptr<Executor>& executor = options.executor;
+#ifdef ATTEND_CUDA
+  if (options.device == Device::cuda) {
+    const cuda::Stream& stream = *options.stream;
+    if constexpr (infers) {
+      if (precision == Precision::fp16) return build(Cuda<half>(stream, executor));
+    }
+    return precision == Precision::bf16 ? build(Cuda<bfloat16>(stream, executor))
+                                        : build(Cuda<float>(stream, executor));
   }
-  throw ArgumentError("LoadOptions: there is no precision number ", static_cast<int>(options.precision));
+#endif
+  if constexpr (infers) {
+    if (precision == Precision::int16) return build(Cpu<std::int16_t>(executor));
+    if (precision == Precision::int8) return build(Cpu<std::int8_t>(executor));
+  }
+  return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
 }
 
 }  // namespace attend::inline ATTEND_ISA

@@ -19,12 +19,13 @@
 namespace attend::inline ATTEND_ISA {
 
 /// Text in, label out, from a Hugging Face DistilBERT or BERT checkpoint. Copies share the model, and it is
-/// safe to call from many threads. A text's logits depend neither on its batch nor on the thread count.
+/// safe to call from many threads. On the CPU, a text's logits depend neither on its batch nor on the thread
+/// count.
 class TextClassifier {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
   static TextClassifier load(const ModelFiles& files, LoadOptions options = {}) {
-    options.executor = options.make_executor();
+    options = settled(options);
     const Config json(files.open("config.json"));
     const EncoderConfig config(json);
     const Checkpoint checkpoint(files);
@@ -42,7 +43,8 @@ class TextClassifier {
     classifier.model_ = with_backend(options, [&]<class B>(const B& backend) -> Model {
       const auto model =
           std::make_shared<const SequenceClassifier<B>>(config, std::move(encoder), head, backend);
-      return [model, backend](const TokenBatch& batch) { return backend.download(model->forward(batch)); };
+      classifier.limits_ = B::limits;
+      return backend.serve([model](const TokenBatch& batch) { return model->forward(batch); });
     });
     return classifier;
   }
@@ -54,8 +56,6 @@ class TextClassifier {
   /// One prediction for each text, in order. Many at once is faster than one at a time.
   std::vector<Prediction> classify(std::span<const std::string_view> texts) const {
     constexpr std::size_t texts_per_round = 1024;  // bounds the memory for token ids
-    constexpr Index tokens_per_batch = 512;        // hides reading the weights, and stays in cache
-    constexpr Index texts_per_batch = 64;          // the last layer needs memory for each
     std::vector<Prediction> predictions;
     predictions.reserve(texts.size());
     while (predictions.size() < texts.size()) {
@@ -68,11 +68,13 @@ class TextClassifier {
         TokenBatch batch;
         do {
           batch.add((next++)->ids);
-        } while (next != encodings.end() && batch.sequences() < texts_per_batch &&
-                 batch.tokens() + std::ssize(next->ids) <= tokens_per_batch);
+        } while (next != encodings.end() && batch.sequences() < limits_.sequences &&
+                 batch.tokens() + std::ssize(next->ids) <= limits_.tokens);
         const Tensor<float, 2> logits = model_(batch);
         if (!logits.matrix().allFinite())
-          throw Error("classify: the logits are not finite, so the model's weights are damaged");
+          throw Error(
+              "classify: the logits are not finite, so the model's weights are damaged, or too large for "
+              "fp16");
         for (Index i = 0; encoding != next; ++encoding, ++i) {
           predictions.push_back(labels_.predict({logits[i].data(), logits[i].data() + logits.shape(1)}));
           predictions.back().truncated = encoding->truncated;
@@ -125,6 +127,7 @@ class TextClassifier {
   Tokenizer tokenizer_;
   Labels labels_;
   Index max_length_ = 0;
+  BatchLimits limits_{};
   std::shared_ptr<Executor> executor_;
   Model model_;
   std::function<void()> trim_;

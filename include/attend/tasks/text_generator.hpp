@@ -77,7 +77,8 @@ class TextGenerator {
     while (std::ssize(result.ids) < count) {
       step(input, logits);
       if (!logits.matrix().allFinite())
-        throw Error("generate: the logits are not finite, so the model's weights are damaged");
+        throw Error(
+            "generate: the logits are not finite, so the model's weights are damaged, or too large for fp16");
       const TokenId id = sampler.next(logits);
       result.ids.push_back(id);
       if (std::find(end_ids_.begin(), end_ids_.end(), id) != end_ids_.end()) {

@@ -66,7 +66,8 @@ struct TrainOptions {
   Head head = Head::standard;
   bool freeze_encoder = false;
   /// A batch goes through the model in parts of at most this many tokens, or of one text. It bounds memory.
-  Index tokens_per_pass = 1024;
+  /// Zero means 1024 on the CPU, and on a GPU as many as suit its memory.
+  Index tokens_per_pass = 0;
   /// For several processes, each with all the data and otherwise the same options. Each takes a share of
   /// every batch.
   int rank = 0, ranks = 1;
@@ -84,7 +85,7 @@ struct TrainOptions {
             "a finite number of at least 0");
     require(max_steps >= 0, "max_steps", max_steps, "at least 0");
     require(!dropout || (*dropout >= 0 && *dropout < 1), "dropout", dropout.value_or(0), "a rate in [0, 1)");
-    require(tokens_per_pass >= 1, "tokens_per_pass", tokens_per_pass, "at least 1");
+    require(tokens_per_pass >= 0, "tokens_per_pass", tokens_per_pass, "at least 0");
     require(ranks == 1 || (ranks > 1 && sum_across_ranks), "ranks", ranks,
             "1, or more with sum_across_ranks");
     require(rank >= 0 && rank < ranks, "rank", rank, "one in [0, ranks)");

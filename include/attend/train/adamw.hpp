@@ -36,14 +36,12 @@ struct AdamWOptions {
 inline namespace ATTEND_ISA {
 
 /// One pass over each variable clips its gradient, updates its moments and values, and clears the gradient.
+/// It runs on the GPU once a back end has taken the variables there.
 class AdamW {
   using V = simd::Vec<float>;
 
  public:
-  struct State {
-    std::shared_ptr<Variable<>> variable;
-    Tensor<float, 2> mean, mean_square;
-  };
+  using State = Moments;
 
   /// It updates those of `variables` that are trainable.
   explicit AdamW(const Variables<>& variables, const AdamWOptions& options = {},
@@ -59,51 +57,22 @@ class AdamW {
     }
     for (const auto& variable : variables) {
       if (!variable->trainable()) continue;
-      const Index size = variable->values().size();
+      const Index size = variable->size();
       for (Index first = 0; first < size; first += piece)
         pieces_.push_back({states_.size(), first, std::min(piece, size - first)});
-      states_.push_back({variable, Tensor<float, 2>(variable->values().shape()),
-                         Tensor<float, 2>(variable->values().shape())});
+      const auto zeros = [&] { return Mirrored(Tensor<float, 2>(variable->matrix_shape())); };
+      states_.push_back({variable, zeros(), zeros()});
     }
   }
 
   /// Returns the norm of the gradients before clipping. If that is not finite, it throws and changes nothing.
   double step(double learning_rate) {
-    const double norm = gradient_norm();
+    const std::shared_ptr<const Residence> device = residence();
+    const double norm = std::sqrt(device ? device->squared_gradient_norm(states_) : squared_gradient_norm());
     if (!std::isfinite(norm)) throw Error("AdamW: the gradient is not finite at step ", steps_ + 1);
-    const auto t = static_cast<double>(++steps_);
-    const bool torch = options_.form == AdamWForm::torch;
-    const double correction = std::sqrt(1 - std::pow(options_.beta2, t));
-    const double kept = 1 - learning_rate * options_.weight_decay;
-    const auto of = [](double x) { return V::of(static_cast<float>(x)); };
-
-    std::vector<float*> values;
-    for (State& state : states_) values.push_back(state.variable->edit().data());
-    executor_->parallel_for(std::ssize(pieces_), [&](Index index) {
-      const V clip = of(options_.clip > 0 ? std::min(1.0, options_.clip / (norm + 1e-6)) : 1);
-      const V beta1 = of(options_.beta1), rest1 = of(1 - options_.beta1), beta2 = of(options_.beta2),
-              rest2 = of(1 - options_.beta2);
-      const V epsilon = of(options_.epsilon * (torch ? correction : 1));
-      const V rate = of(learning_rate * correction / (1 - std::pow(options_.beta1, t)) * (torch ? 1 : kept));
-      const V decay = of(kept);
-      // The moments of a row that is never used would otherwise decay into denormals, which are slow.
-      const auto flushed = [tiny = V::of(1e-36F)](V x) { return if_less(abs(x), tiny, V::zero(), x); };
-      const auto [which, first, count] = pieces_[index];
-      float* value = values[which] + first;
-      float* gradient = states_[which].variable->gradient().data() + first;
-      float* mean = states_[which].mean.data() + first;
-      float* square = states_[which].mean_square.data() + first;
-      for (Index i = 0; i < count; i += V::size) {
-        const Index left = count - i;
-        const V g = V::load(gradient + i, left) * clip;
-        const V m = flushed(multiply_add(V::load(mean + i, left), beta1, g * rest1));
-        const V v = flushed(multiply_add(V::load(square + i, left), beta2, g * g * rest2));
-        (V::load(value + i, left) * decay - rate * m / (sqrt(v) + epsilon)).store(value + i, left);
-        m.store(mean + i, left);
-        v.store(square + i, left);
-        V::zero().store(gradient + i, left);
-      }
-    });
+    const AdamWStep numbers = next_step(learning_rate, norm);
+    device ? device->update(states_, numbers) : update(numbers);
+    ++steps_;
     return norm;
   }
 
@@ -120,7 +89,32 @@ class AdamW {
     Index first, count;
   };
 
-  double gradient_norm() {
+  /// Null unless the variables live on a device.
+  std::shared_ptr<const Residence> residence() const {
+    for (const State& state : states_) {
+      if (state.variable->residence()) return state.variable->residence();
+    }
+    return nullptr;
+  }
+
+  AdamWStep next_step(double learning_rate, double norm) const {
+    const AdamWOptions& o = options_;
+    const auto t = static_cast<double>(steps_ + 1);
+    const bool torch = o.form == AdamWForm::torch;
+    const double correction = std::sqrt(1 - std::pow(o.beta2, t));
+    const double kept = 1 - learning_rate * o.weight_decay;
+    const auto of = [](double x) { return static_cast<float>(x); };
+    return {.clip = of(o.clip > 0 ? std::min(1.0, o.clip / (norm + 1e-6)) : 1),
+            .beta1 = of(o.beta1),
+            .rest1 = of(1 - o.beta1),
+            .beta2 = of(o.beta2),
+            .rest2 = of(1 - o.beta2),
+            .decay = of(kept),
+            .rate = of(learning_rate * correction / (1 - std::pow(o.beta1, t)) * (torch ? 1 : kept)),
+            .epsilon = of(o.epsilon * (torch ? correction : 1))};
+  }
+
+  double squared_gradient_norm() {
     std::vector<double> squares(pieces_.size());
     executor_->parallel_for(std::ssize(pieces_), [&](Index i) {
       const float* gradient = states_[pieces_[i].state].variable->gradient().data() + pieces_[i].first;
@@ -128,7 +122,35 @@ class AdamW {
                      return multiply_add(g, g, sum);
                    }).sum();
     });
-    return std::sqrt(std::accumulate(squares.begin(), squares.end(), 0.0));
+    return std::accumulate(squares.begin(), squares.end(), 0.0);
+  }
+
+  void update(const AdamWStep& step) {
+    std::vector<float*> values;
+    for (State& state : states_) values.push_back(state.variable->edit().data());
+    executor_->parallel_for(std::ssize(pieces_), [&](Index index) {
+      const V clip = V::of(step.clip), decay = V::of(step.decay), rate = V::of(step.rate),
+              epsilon = V::of(step.epsilon);
+      const V beta1 = V::of(step.beta1), rest1 = V::of(step.rest1), beta2 = V::of(step.beta2),
+              rest2 = V::of(step.rest2);
+      // The moments of a row that is never used would otherwise decay into denormals, which are slow.
+      const auto flushed = [tiny = V::of(1e-36F)](V x) { return if_less(abs(x), tiny, V::zero(), x); };
+      const auto [which, first, count] = pieces_[index];
+      float* value = values[which] + first;
+      float* gradient = states_[which].variable->gradient().data() + first;
+      float* mean = states_[which].mean.edit().data() + first;
+      float* square = states_[which].mean_square.edit().data() + first;
+      for (Index i = 0; i < count; i += V::size) {
+        const Index left = count - i;
+        const V g = V::load(gradient + i, left) * clip;
+        const V m = flushed(multiply_add(V::load(mean + i, left), beta1, g * rest1));
+        const V v = flushed(multiply_add(V::load(square + i, left), beta2, g * g * rest2));
+        (V::load(value + i, left) * decay - rate * m / (sqrt(v) + epsilon)).store(value + i, left);
+        m.store(mean + i, left);
+        v.store(square + i, left);
+        V::zero().store(gradient + i, left);
+      }
+    });
   }
 
   AdamWOptions options_;

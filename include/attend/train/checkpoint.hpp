@@ -24,8 +24,8 @@ inline void save_training_checkpoint(const std::filesystem::path& file, const Js
   for (const auto& variable : variables)
     writer.add("value/" + variable->name(), variable->shape(), variable->values().data());
   for (const auto& [variable, mean, mean_square] : optimizer.states()) {
-    writer.add("mean/" + variable->name(), variable->shape(), mean.data());
-    writer.add("mean_square/" + variable->name(), variable->shape(), mean_square.data());
+    writer.add("mean/" + variable->name(), variable->shape(), mean.read().data());
+    writer.add("mean_square/" + variable->name(), variable->shape(), mean_square.read().data());
   }
   replace_file(file, writer.pieces());
 }
@@ -66,8 +66,8 @@ inline std::vector<double> load_training_checkpoint(const std::filesystem::path&
   for (const auto& variable : variables)
     plan("value/" + variable->name(), "F32", variable->shape(), variable->edit().data());
   for (auto& [variable, mean, mean_square] : optimizer.states()) {
-    plan("mean/" + variable->name(), "F32", variable->shape(), mean.data());
-    plan("mean_square/" + variable->name(), "F32", variable->shape(), mean_square.data());
+    plan("mean/" + variable->name(), "F32", variable->shape(), mean.edit().data());
+    plan("mean_square/" + variable->name(), "F32", variable->shape(), mean_square.edit().data());
   }
   for (const auto& [bytes, to] : copies) {
     std::copy(bytes.begin(), bytes.end(), static_cast<char*>(to));

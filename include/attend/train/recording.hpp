@@ -2,288 +2,247 @@
 
 #include <algorithm>
 #include <memory>
+#include <optional>
 #include <span>
 #include <utility>
 #include <vector>
 
-#include "attend/cpu/attention_backward.hpp"
-#include "attend/cpu/norm_backward.hpp"
+#include "attend/cpu/training.hpp"
+#include "attend/cuda/training.hpp"
 #include "attend/ops/attention_checks.hpp"
-#include "attend/train/tape.hpp"
+#include "attend/train/recorded.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
-/// The back end for training. It runs each operation on `Cpu<T>` and records the step that undoes it, so a
-/// model needs no backward code of its own. With T = bfloat16 only the products are narrow.
+/// The back end for training. It runs each operation on B, which is `Cpu<T>` or `Cuda<T>`, and records the
+/// step that undoes it, so a model needs no backward code of its own.
 ///
 ///     backend.start({.seed = step});
-///     const auto logits = model.forward(...);
-///     backend.backward(logits, cross_entropy(backend.download(logits), labels).gradient);
+///     const double loss = backend.backward_from_labels(model.forward(...), labels);
 ///     optimizer.step(learning_rate);
 ///
-/// Copies share one tape, so use a back end and its models from one thread at a time. What attention options
-/// refer to, masks and starts, must live until `backward`.
-template <Real T = float>
+/// Copies share one tape, so use a back end and its models from one thread at a time. Attention masks must
+/// live until `backward`.
+template <Real T = float, class B = Cpu<T>>
 class Recording {
+  using Steps = typename B::Training;
+
  public:
   using Scalar = Wide<T>;
-  using Matrix = recorded::Matrix<T>;
-  using Heads = recorded::Heads<T>;
-  using Linear = std::shared_ptr<recorded::Linear<T>>;
+  using Matrix = recorded::Matrix<Steps>;
+  using Heads = recorded::Heads<Steps>;
+  using Store = typename B::Store;
+  using Linear = std::shared_ptr<typename Steps::Weights>;
+  using Norm = NormParameters<Scalar>;
 
   struct Table {
     Parameter<Scalar> rows;
     TokenId padding = -1;  ///< this row gets no gradient
   };
 
-  struct Norm {
-    Parameter<Scalar> gain, bias;
-    double epsilon = 0;
-    bool centered = true;
-  };
+  explicit Recording(B backend = B()) : steps_(std::make_shared<const Steps>(std::move(backend))) {}
+  explicit Recording(std::shared_ptr<Executor> executor) : Recording(B(std::move(executor))) {}
 
-  explicit Recording(std::shared_ptr<Executor> executor = shared_executor()) : inner_(std::move(executor)) {}
-
-  Executor& executor() const { return inner_.executor(); }
+  Executor& executor() const { return steps_->executor(); }
 
   /// Begins a forward pass, and forgets any that was not taken backward.
   void start(const PassOptions& options = {}) const { tape_->start(options); }
 
   /// Given the gradient of `output`, adds to those of the variables that went into it.
   void backward(const Matrix& output, const TensorLike auto& gradient) const {
-    if (const_view(gradient).shape() != output.view().shape()) {
+    if (const_view(gradient).shape() != output.shape()) {
       throw ArgumentError("backward: got a gradient of ", shape_text(const_view(gradient).shape()), " for ",
-                          shape_text(output.view().shape()));
+                          shape_text(output.shape()));
     }
-    output.node->add(inner_.upload(const_view(gradient)), executor());
+    output.node->add(steps_->upload(const_view(gradient)), *steps_);
     tape_->run_backward();
+  }
+
+  /// The same from `cross_entropy`, or from the binary one if there is one logit, which it returns. The
+  /// logits stay on their device.
+  double backward_from_labels(const Matrix& logits, std::span<const int> labels, Index batch = 0) const {
+    check_labels(labels, logits.rows(), std::max<Index>(logits.columns(), 2));
+    auto loss = steps_->classification_loss(logits.node->value, labels, batch > 0 ? batch : logits.rows());
+    logits.node->add(std::move(loss.gradient), *steps_);
+    tape_->run_backward();
+    return loss.value();
   }
 
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
     if (bias && bias.rows * bias.columns != weight.rows)
       throw ArgumentError("linear: got ", bias.rows * bias.columns, " biases for ", weight.rows, " outputs");
-    return std::make_shared<recorded::Linear<T>>(weight, bias);
+    return Linear(new typename Steps::Weights{Steps::hold(weight), Steps::hold(bias)});
   }
-  Table pack_table(const Parameter<Scalar>& table, TokenId padding = -1) const { return {table, padding}; }
+  Table pack_table(const Parameter<Scalar>& table, TokenId padding = -1) const {
+    return {Steps::hold(table), padding};
+  }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
                  bool centered) const {
-    return {gain, bias, epsilon, centered};
+    return {Steps::hold(gain), Steps::hold(bias), epsilon, centered};
   }
 
   template <class U>
   Matrix upload(TensorView<const U, 2> values) const {
-    return result(inner_.upload(values), tape_->new_rows(values.shape(0)), false, [](Values&) {});
+    return result(steps_->upload(values), tape_->new_rows(), false, [](const Steps&, Values&) {});
   }
-  Tensor<Scalar, 2> download(const Matrix& x) const { return inner_.download(x.node->value); }
+  Tensor<Scalar, 2> download(const Matrix& x) const { return steps_->download(x.node->value); }
 
   Matrix embed(std::span<const TokenId> ids, const Table& table, const Matrix* residual = nullptr) const {
     const NodePointer added = node_of(residual, "embed", {std::ssize(ids), table.rows.columns});
-    return result(inner_.embed(ids, table.rows, added ? &added->value : nullptr),
-                  tape_->new_rows(std::ssize(ids)), table.rows.trainable() || needs_gradient(added),
-                  [=, &threads = executor(), ids = std::vector(ids.begin(), ids.end())](Values& dy) {
-                    Scalar* gradient = recorded::gradient_of(table.rows);
-                    for (Index i = 0; gradient && i < std::ssize(ids); ++i) {
-                      if (ids[i] != table.padding)
-                        add_row(gradient + ids[i] * table.rows.columns, dy.view()[i]);
-                    }
-                    if (added) added->add(std::move(dy), threads);
+    return result(steps_->look_up(ids, table.rows, value_of(added)), tape_->new_rows(),
+                  table.rows.trainable() || needs_gradient(added),
+                  [=, ids = std::vector(ids.begin(), ids.end())](const Steps& steps, Values& dy) {
+                    steps.look_up_backward(ids, table.rows, table.padding, dy);
+                    if (added) added->add(std::move(dy), steps);
                   });
   }
 
   Matrix select_rows(const Matrix& x, std::span<const Index> rows) const {
-    Values selected = inner_.select_rows(x.node->value, rows);
-    auto ids = std::make_shared<std::vector<Index>>();
-    for (const Index row : rows) ids->push_back((*x.node->ids)[row]);
-    return result(std::move(selected), ids, x.node->needs_gradient,
-                  [x, &threads = executor(), rows = std::vector(rows.begin(), rows.end())](Values& dy) {
-                    for (Index i = 0; i < std::ssize(rows); ++i)
-                      add_row(x.node->sums(threads)[rows[i]].data(), dy.view()[i]);
+    Values selected = steps_->select_rows(x.node->value, rows);
+    return result(std::move(selected), x.node->ids.select(rows), x.node->needs_gradient,
+                  [x, rows = std::vector(rows.begin(), rows.end())](const Steps& steps, Values& dy) {
+                    steps.add_to_rows(x.node->sums(steps), rows, dy);
                   });
   }
 
   Matrix dropout(Matrix x, double rate) const {
-    recorded::Drop drop = tape_->drop(rate, x.node->ids);
-    if (!drop.dropout()) return x;
-    Values y = x.node->blank();
-    apply(drop, x.view(), y.view(), executor());
-    return result(std::move(y), x.node->ids, x.node->needs_gradient,
-                  [x, &threads = executor(), drop = std::move(drop)](Values& dy) {
-                    apply(drop, dy.view(), dy.view(), threads);
-                    x.node->add(std::move(dy), threads);
+    const Dropout drop = tape_->drop(rate, x.node->ids);
+    if (!drop) return x;
+    return result(finished(*steps_, x.node->value, {.dropout = drop}), x.node->ids, x.node->needs_gradient,
+                  [x, drop](const Steps& steps, Values& dy) {
+                    steps.finish(dy, dy, {.dropout = drop});
+                    x.node->add(std::move(dy), steps);
                   });
   }
 
   Matrix norm(const Matrix& x, const Norm& weights) const {
     node_of(&x, "norm", {x.rows(), weights.gain.columns});
-    const auto packed = inner_.pack_norm(weights.gain, weights.bias, weights.epsilon, weights.centered);
-    return result(inner_.norm(x.node->value, packed), x.node->ids,
+    return result(steps_->normalized(x.node->value, weights), x.node->ids,
                   x.node->needs_gradient || weights.gain.trainable() || weights.bias.trainable(),
-                  [=, &threads = executor()](Values& dy) {
-                    cpu::normalize_backward(
-                        x.view(), {packed.gain.data(), nullptr, packed.epsilon, packed.centered}, dy.view(),
-                        recorded::gradient_of(weights.gain), recorded::gradient_of(weights.bias), threads);
-                    x.node->add(std::move(dy), threads);
+                  [=](const Steps& steps, Values& dy) {
+                    steps.norm_backward(x.node->value, weights, dy);
+                    x.node->add(std::move(dy), steps);
                   });
   }
 
-  /// The bias is always fused, and so is a residual that comes alone. The rest keep their inputs for
-  /// `backward`.
+  /// The bias is fused with the product, and so is a residual that comes alone. An activation or a gate keeps
+  /// the product for `backward`.
   Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
-    const Shape<2> shape{x.rows(), weights->forward(executor()).outputs()};
-    node_of(&x, "linear", {x.rows(), weights->inputs()});
+    const Shape<2> shape{x.rows(), weights->weight.rows};
+    node_of(&x, "linear", {x.rows(), weights->weight.columns});
     const NodePointer gate = node_of(epilogue.gate, "linear's gate", shape);
     const NodePointer residual = node_of(epilogue.residual, "linear's residual", shape);
-    if (epilogue.activation == Activation::none && !gate && epilogue.dropout == 0)
-      return product(x, weights, residual);
-    Matrix y = product(x, weights, nullptr);
-    if (epilogue.activation != Activation::none) y = activate(y, epilogue.activation);
-    if (gate) y = multiply(y, {gate});
-    y = dropout(y, epilogue.dropout);
-    return residual ? add(y, {residual}) : y;
+    const Finishing finishing{epilogue.activation, value_of(gate), tape_->drop(epilogue.dropout, x.node->ids),
+                              value_of(residual)};
+
+    Values y = steps_->product(x.node->value, *weights, finishing.only_adds() ? finishing.residual : nullptr);
+    std::shared_ptr<const Values> z;
+    if (epilogue.activation != Activation::none || gate) {
+      z = std::make_shared<const Values>(std::move(y));
+      y = finished(*steps_, *z, finishing);
+    } else if (finishing.dropout) {
+      steps_->finish(y, y, finishing);
+    }
+    const auto step = [=](const Steps& steps, Values& dy) {
+      if (needs_gradient(gate))
+        gate->add(finished(steps, *z, {finishing.activation, &dy, finishing.dropout}), steps);
+      std::optional<Values> apart;  // where the residual still needs dy
+      Values& dz = residual && !finishing.only_adds() ? apart.emplace(residual->blank(steps)) : dy;
+      steps.linear_backward(x.node->value, *weights, z ? *z : dy, finishing, dy, dz);
+      if (auto& dx = x.node->gradient; x.node->needs_gradient)
+        dx = steps.input_gradient(dz, *weights, dx ? &*dx : nullptr);
+      if (residual) residual->add(std::move(dy), steps);
+    };
+    const bool trained = weights->weight.trainable() || weights->bias.trainable();
+    return result(std::move(y), x.node->ids, trained || needs_gradient(x.node, gate, residual), step);
   }
 
   Matrix add(const Matrix& a, const Matrix& b) const {
-    node_of(&b, "add", a.view().shape());
-    Values y = a.node->blank();
-    cpu::map_vectors(
-        executor(), y.view(), [](Index, Index, V u, V v) { return u + v; }, a.view(), b.view());
-    return result(std::move(y), a.node->ids, needs_gradient(a.node, b.node),
-                  [a, b, &threads = executor()](Values& dy) {
-                    b.node->add(dy.view(), threads);
-                    a.node->add(std::move(dy), threads);
+    node_of(&b, "add", a.shape());
+    return result(finished(*steps_, a.node->value, {.residual = &b.node->value}), a.node->ids,
+                  needs_gradient(a.node, b.node), [a, b](const Steps& steps, Values& dy) {
+                    b.node->add(dy, steps);
+                    a.node->add(std::move(dy), steps);
                   });
   }
 
   Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
                    double dropout = 0) const {
-    const Index width = qkv.view().shape(1);
-    if (heads < 1 || width % (3 * heads) != 0)
-      throw ArgumentError("attention: a width of ", width, " is not Q, K and V of ", heads, " heads");
-    const auto part = [&](Index first) {
-      return qkv.heads(first, heads, width / (3 * heads), 1, qkv.rows());
-    };
-    return grouped_attention(part(0), part(heads), part(2 * heads), options, dropout);
+    if (heads < 1 || qkv.columns() % (3 * heads) != 0)
+      throw ArgumentError("attention: a width of ", qkv.columns(), " is not Q, K and V of ", heads, " heads");
+    const auto part = [&](Index first) { return qkv.heads(first, heads, qkv.columns() / (3 * heads)); };
+    return attend(part(0), part(heads), part(2 * heads), options, dropout, true);
   }
 
   Matrix grouped_attention(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
                            double dropout = 0) const {
-    using Dot = simd::DotFor<T>;
-    const Index batch = q.shape(0), heads = q.shape(1), length = q.shape(2), size = v.shape(3);
-    Values out(batch * length, heads * size);
-    const auto out_heads = out.heads(0, heads, size, batch, length);
-    detail::check_attention_shapes("attention", q.shape(), k.shape(), v.shape());
-    detail::check_attention_options("attention", AttentionProblem<Scalar>{q, k, v, out_heads, options});
-    if (options.soft_cap > 0 && options.additive_mask)
-      throw ArgumentError("attention: a soft cap with an additive mask cannot be trained");
-
-    const recorded::Drop drop = tape_->drop(dropout, q.node->ids);
-    const auto summaries = std::make_shared<std::vector<SoftmaxSummary<Scalar>>>(batch * length * heads);
-    const auto problem = [=] {
-      return AttentionProblem<Scalar>{q, k, v, out_heads, options, drop.dropout(), summaries->data()};
-    };
-    cpu::attention<Dot, true>(problem(), executor());
-    return result(std::move(out), q.node->ids, needs_gradient(q.node, k.node, v.node),
-                  [=, &threads = executor()](Values& dy) {
-                    cpu::attention_backward<Dot>(
-                        problem(),
-                        {dy.heads(0, heads, size, batch, length), q.gradient(threads), k.gradient(threads),
-                         v.gradient(threads)},
-                        threads);
-                  });
+    return attend(q, k, v, options, dropout, false);
   }
 
   /// In place, so nothing else may have used x yet. The gradient turns back by the same angles.
   void rope(const Heads& x, TensorView<const float, 2> cos, TensorView<const float, 2> sin,
             bool interleaved) const {
-    inner_.rope(x, cos, sin, interleaved);
+    steps_->rope(x, cos, sin, interleaved);
     if (!x.node->needs_gradient) return;
     Tensor<float, 2> back(sin);
     back.matrix() *= -1;
-    tape_->record([=, inner = inner_, cos = Tensor<float, 2>(cos)] {
-      inner.rope(x.gradient(inner.executor()), cos, back, interleaved);
+    tape_->record([=, steps = steps_, cos = Tensor<float, 2>(cos)] {
+      steps->rope(x.gradient(*steps), cos, back, interleaved);
     });
   }
 
  private:
-  using V = simd::Vec<Scalar>;
-  using Values = typename Cpu<T>::Matrix;
-  using NodePointer = std::shared_ptr<recorded::Node<T>>;
-  using ConstView = TensorView<const Scalar, 2>;
+  using Values = typename Steps::Matrix;
+  using Finishing = Epilogue<Values, Dropout>;
+  using NodePointer = std::shared_ptr<recorded::Node<Steps>>;
 
   static bool needs_gradient(const auto&... nodes) { return ((nodes && nodes->needs_gradient) || ...); }
+  static const Values* value_of(const NodePointer& node) { return node ? &node->value : nullptr; }
 
   static NodePointer node_of(const Matrix* x, const char* what, const Shape<2>& shape) {
-    if (x && x->view().shape() != shape)
-      throw ArgumentError(what, ": got ", shape_text(x->view().shape()), ", expected ", shape_text(shape));
+    if (x && x->shape() != shape)
+      throw ArgumentError(what, ": got ", shape_text(x->shape()), ", expected ", shape_text(shape));
     return x ? x->node : nullptr;
   }
 
-  static void add_row(Scalar* to, TensorView<const Scalar, 1> row) {
-    std::transform(to, to + row.size(), row.data(), to, std::plus{});
-  }
-
-  static void apply(const recorded::Drop& drop, ConstView from, TensorView<Scalar, 2> to,
-                    Executor& executor) {
-    const cpu::DropoutFactors<Scalar> factors(drop.dropout());
-    cpu::map_vectors(
-        executor, to, [factors](Index row, Index column, V x) { return x * factors.along(row, column); },
-        from);
+  static Values finished(const Steps& steps, const Values& x, const Finishing& finishing) {
+    Values y = steps.blank(x.rows(), x.columns());
+    steps.finish(y, x, finishing);
+    return y;
   }
 
   /// An operation's output. `step` is given its gradient, to use up, if one arrives.
   template <class Step>
   Matrix result(Values value, recorded::RowIds ids, bool needs_gradient, Step step) const {
-    const auto node = std::make_shared<recorded::Node<T>>(
-        recorded::Node<T>{std::move(value), std::move(ids), needs_gradient});
+    const NodePointer node(new recorded::Node<Steps>{std::move(value), std::move(ids), needs_gradient});
     if (needs_gradient) {
-      tape_->record([node, step = std::move(step)] {
-        if (auto gradient = std::exchange(node->gradient, std::nullopt)) step(*gradient);
+      tape_->record([node, steps = steps_, step = std::move(step)] {
+        if (auto gradient = std::exchange(node->gradient, std::nullopt)) step(*steps, *gradient);
       });
     }
-    return {node};
+    return {{}, node};
   }
 
-  Matrix product(const Matrix& x, const Linear& weights, const NodePointer& residual) const {
-    Values y = inner_.linear(x.node->value, weights->forward(executor()),
-                             {.residual = residual ? &residual->value : nullptr});
-    return result(std::move(y), x.node->ids, needs_gradient(x.node, residual) || weights->trainable(),
-                  [=, inner = inner_](Values& dy) {
-                    weights->add_gradients(x.view(), dy.view(), inner.executor());
-                    if (auto& dx = x.node->gradient; x.node->needs_gradient) {
-                      dx = inner.linear(dy, weights->backward(inner.executor()),
-                                        {.residual = dx ? &*dx : nullptr});
-                    }
-                    if (residual) residual->add(std::move(dy), inner.executor());
+  /// If Q, K and V are the `whole` of one matrix, its first gradient is written with no zeros to add to.
+  Matrix attend(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
+                double dropout, bool whole) const {
+    detail::check_attention("attention", q.shape(), k.shape(), v.shape(), options);
+    if (options.soft_cap > 0 && options.additive_mask)
+      throw ArgumentError("attention: a soft cap with an additive mask cannot be trained");
+    const Index batch = q.shape(0), heads = q.shape(1), length = q.shape(2), size = v.shape(3);
+    Values out = steps_->blank(batch * length, heads * size);
+    const auto undo = steps_->attend(q, k, v, out.heads(0, heads, size, batch, length), options,
+                                     tape_->drop(dropout, q.node->ids));
+    return result(std::move(out), q.node->ids, needs_gradient(q.node, k.node, v.node),
+                  [=](const Steps& steps, Values& dy) {
+                    const bool first = whole && !q.node->gradient;
+                    if (first) q.node->gradient = q.node->blank(steps);
+                    undo(dy.heads(0, heads, size, batch, length), q.gradient(steps), k.gradient(steps),
+                         v.gradient(steps), !first);
                   });
   }
 
-  Matrix activate(const Matrix& x, Activation activation) const {
-    Values y = x.node->blank();
-    cpu::map_vectors(
-        executor(), y.view(), [=](Index, Index, V v) { return simd::activate(activation, v); }, x.view());
-    return result(std::move(y), x.node->ids, x.node->needs_gradient, [=, &threads = executor()](Values& dy) {
-      cpu::map_vectors(
-          threads, dy.view(), [=](Index, Index, V d, V v) { return d * simd::slope(activation, v); },
-          dy.view(), x.view());
-      x.node->add(std::move(dy), threads);
-    });
-  }
-
-  Matrix multiply(const Matrix& a, const Matrix& b) const {
-    const auto times = [&threads = executor(), node = a.node](ConstView u, ConstView v) {
-      Values y = node->blank();
-      cpu::map_vectors(
-          threads, y.view(), [](Index, Index, V s, V t) { return s * t; }, u, v);
-      return y;
-    };
-    return result(times(a.view(), b.view()), a.node->ids, needs_gradient(a.node, b.node),
-                  [=, &threads = executor()](Values& dy) {
-                    a.node->add(times(dy.view(), b.view()), threads);
-                    b.node->add(times(dy.view(), a.view()), threads);
-                  });
-  }
-
-  Cpu<T> inner_;
+  std::shared_ptr<const Steps> steps_;
   std::shared_ptr<recorded::Tape> tape_ = std::make_shared<recorded::Tape>();
 };
 

@@ -2,12 +2,13 @@
 
 #include <cstdint>
 #include <functional>
-#include <numeric>
+#include <memory>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "attend/core/dropout.hpp"
-#include "attend/train/recorded.hpp"
+#include "attend/core/error.hpp"
 
 namespace attend {
 
@@ -20,15 +21,19 @@ struct PassOptions {
   Index first_token = 0;
 };
 
-inline namespace ATTEND_ISA {
 namespace recorded {
 
-/// A dropout that owns the keys of its rows.
-struct Drop {
-  double rate = 0;
-  std::vector<std::uint32_t> keys{};
+/// Numbers the rows of a matrix within its whole batch, so that dropout does not depend on how that was
+/// split.
+struct RowIds {
+  Index first = 0;
+  std::shared_ptr<const std::vector<Index>> chosen{};  ///< in place of counting from `first`
 
-  Dropout dropout() const { return {rate, keys.data()}; }
+  RowIds select(std::span<const Index> rows) const {
+    std::vector<Index> ids;
+    for (const Index row : rows) ids.push_back(chosen ? (*chosen)[row] : first + row);
+    return {0, std::make_shared<const std::vector<Index>>(std::move(ids))};
+  }
 };
 
 /// The backward steps of one forward pass, in the order of that pass.
@@ -47,32 +52,26 @@ class Tape {
     for (; !steps_.empty(); steps_.pop_back()) steps_.back()();
   }
 
-  RowIds new_rows(Index count) const {
-    std::vector<Index> ids(count);
-    std::iota(ids.begin(), ids.end(), options_.first_token);
-    return std::make_shared<const std::vector<Index>>(std::move(ids));
-  }
+  RowIds new_rows() const { return {options_.first_token}; }
 
-  /// The next dropout of the pass.
-  Drop drop(double rate, const RowIds& rows) {
+  /// The next dropout of the pass. It refers to `rows`.
+  Dropout drop(double rate, const RowIds& rows) {
     if (!(rate >= 0 && rate < 1))
       throw ArgumentError("dropout: got a rate of ", rate, ", expected one in [0, 1)");
     if (rate == 0 || !options_.dropout) return {};
     const auto low = [](auto x) { return static_cast<std::uint32_t>(x); };
-    const std::uint32_t site =
-        scramble(scramble(scramble(low(options_.seed)) + low(options_.seed >> 32)) + ++dropouts_);
-    Drop drop{rate};
-    for (const Index id : *rows) drop.keys.push_back(scramble(site ^ scramble(low(id))));
-    return drop;
+    Dropout dropout = Dropout::at_rate(
+        rate, scramble(scramble(scramble(low(options_.seed)) + low(options_.seed >> 32)) + ++dropouts_));
+    dropout.first_row = rows.first;
+    if (rows.chosen) dropout.rows = *rows.chosen;
+    return dropout;
   }
 
  private:
-  KeepScratch keep_;  // a pass holds every layer's activations at once
   std::vector<std::function<void()>> steps_;
   PassOptions options_;
   std::uint32_t dropouts_ = 0;
 };
 
 }  // namespace recorded
-}  // namespace ATTEND_ISA
 }  // namespace attend

@@ -14,6 +14,15 @@ struct Loss {
   Tensor<T, 2> gradient;  ///< with respect to the logits
 };
 
+inline void check_labels(std::span<const int> labels, Index rows, Index classes) {
+  if (std::ssize(labels) != rows)
+    throw ArgumentError("cross_entropy: got ", labels.size(), " labels for ", rows, " rows");
+  for (const int label : labels) {
+    if (label < 0 || label >= classes)
+      throw ArgumentError("cross_entropy: got the label ", label, " for ", classes, " classes");
+  }
+}
+
 // Both losses are means. `batch` is the number of rows to average over: give a micro-batch the size of its
 // whole batch, and the losses and gradients of the parts add up to the whole's. Zero means these rows.
 
@@ -21,13 +30,10 @@ struct Loss {
 template <class T>
 Loss<T> cross_entropy(const Tensor<T, 2>& logits, std::span<const int> labels, Index batch = 0) {
   const Index rows = logits.shape(0), classes = logits.shape(1);
-  if (std::ssize(labels) != rows)
-    throw ArgumentError("cross_entropy: got ", labels.size(), " labels for ", rows, " rows");
+  check_labels(labels, rows, classes);
   const double share = 1 / static_cast<double>(batch > 0 ? batch : rows);
   Loss<T> loss{0, Tensor<T, 2>(logits.shape())};
   for (Index r = 0; r < rows; ++r) {
-    if (labels[r] < 0 || labels[r] >= classes)
-      throw ArgumentError("cross_entropy: got the label ", labels[r], " for ", classes, " classes");
     const double largest = logits.matrix().row(r).maxCoeff();
     double total = 0;
     for (Index c = 0; c < classes; ++c) total += std::exp(logits(r, c) - largest);

@@ -1,0 +1,10 @@
+// The one file that nvcc compiles. It defines what cuda/stream.hpp and cuda/launchers.hpp declare.
+#include "attend/cuda/device/attention.cuh"
+#include "attend/cuda/device/finish.cuh"
+#include "attend/cuda/device/gemm.cuh"
+#include "attend/cuda/device/graphs.cuh"
+#include "attend/cuda/device/loss.cuh"
+#include "attend/cuda/device/norm.cuh"
+#include "attend/cuda/device/optimizer.cuh"
+#include "attend/cuda/device/rearrange.cuh"
+#include "attend/cuda/device/stream.cuh"

@@ -1,0 +1,99 @@
+// The cuBLASLt wrapper. The library is column-major, where a row-major matrix reads as its transpose, so it
+// is asked for y' = b' a'.
+#pragma once
+
+#include <algorithm>
+
+#include "attend/cuda/device/queue.cuh"
+
+namespace attend::cuda {
+
+inline constexpr std::size_t workspace_bytes = 32 << 20;  // as NVIDIA advises for Hopper
+
+inline cudaDataType_t library_type(Type type) {
+  return type == Type::f32 ? CUDA_R_32F : type == Type::bf16 ? CUDA_R_16BF : CUDA_R_16F;
+}
+
+/// Of a dense row-major matrix.
+inline cublasLtMatrixLayoutOpaque_t layout_of(Type type, Index rows, Index columns, bool transposed = false) {
+  if (transposed) std::swap(rows, columns);
+  cublasLtMatrixLayoutOpaque_t layout{};
+  check(cublasLtMatrixLayoutInit(&layout, library_type(type), columns, rows, columns), "describing a matrix");
+  return layout;
+}
+
+/// The greatest power of two, up to 256, that divides the address of every row.
+inline std::uint32_t alignment_of(const void* data, Type type, Index columns) {
+  const std::uintptr_t bits = reinterpret_cast<std::uintptr_t>(data) | (columns * size_of(type)) | 256;
+  return static_cast<std::uint32_t>(bits & (~bits + 1));
+}
+
+inline cublasLtMatmulDescOpaque_t operation_of(const Gemm& g) {
+  cublasLtMatmulDescOpaque_t operation{};
+  check(cublasLtMatmulDescInit(&operation, CUBLAS_COMPUTE_32F, CUDA_R_32F),
+        "describing a product");  // no TF32
+  const auto set = [&](cublasLtMatmulDescAttributes_t name, const auto& value) {
+    check(cublasLtMatmulDescSetAttribute(&operation, name, &value, sizeof(value)), "describing a product");
+  };
+  set(CUBLASLT_MATMUL_DESC_TRANSA, g.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  set(CUBLASLT_MATMUL_DESC_TRANSB, g.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
+  if (g.bias) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, g.bias);
+  }
+  return operation;
+}
+
+inline cublasLtMatmulPreferenceOpaque_t preference_of(const Gemm& g) {
+  const auto [type, rows, columns] = g.extent;
+  cublasLtMatmulPreferenceOpaque_t preference{};
+  check(cublasLtMatmulPreferenceInit(&preference), "describing a product");
+  const auto set = [&](cublasLtMatmulPreferenceAttributes_t name, const auto& value) {
+    check(cublasLtMatmulPreferenceSetAttribute(&preference, name, &value, sizeof(value)),
+          "describing a product");
+  };
+  set(CUBLASLT_MATMUL_PREF_MAX_WORKSPACE_BYTES, std::uint64_t{workspace_bytes});
+  // The other ways to split a sum round its parts to y's type.
+  set(CUBLASLT_MATMUL_PREF_REDUCTION_SCHEME_MASK, std::uint32_t{CUBLASLT_REDUCTION_SCHEME_COMPUTE_TYPE});
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_A_BYTES,
+      alignment_of(g.b, g.operands, g.b_transposed ? g.depth : columns));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_B_BYTES,
+      alignment_of(g.a, g.operands, g.a_transposed ? rows : g.depth));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_C_BYTES, alignment_of(g.addend ? g.addend : g.y, type, columns));
+  set(CUBLASLT_MATMUL_PREF_MIN_ALIGNMENT_D_BYTES,
+      std::min(alignment_of(g.y, type, columns), alignment_of(g.bias, type, columns)));
+  return preference;
+}
+
+void launch(const Stream& stream, const Gemm& g) {
+  if (g.extent.rows == 0 || g.extent.columns == 0 || (g.depth == 0 && g.addend == g.y)) return;
+  submit(stream, [&](cudaStream_t handle) {
+    auto operation = operation_of(g);
+    auto preference = preference_of(g);
+    auto a = layout_of(g.operands, g.extent.rows, g.depth, g.a_transposed);
+    auto b = layout_of(g.operands, g.depth, g.extent.columns, g.b_transposed);
+    auto y = layout_of(g.extent.type, g.extent.rows, g.extent.columns);
+
+    Queue& queue = stream.queue();
+    const std::lock_guard lock(queue.products);
+    if (!queue.workspace) queue.workspace = queue.allocate(workspace_bytes);
+    if (!queue.library) {
+      cublasLtHandle_t library = nullptr;
+      check(cublasLtCreate(&library), "starting");
+      queue.library.reset(library);
+    }
+    cublasLtMatmulHeuristicResult_t best{};
+    int found = 0;
+    check(cublasLtMatmulAlgoGetHeuristic(queue.library.get(), &operation, &b, &a, &y, &y, &preference, 1,
+                                         &best, &found),
+          "choosing a kernel");
+    if (found == 0) check(CUBLAS_STATUS_NOT_SUPPORTED, "choosing a kernel");
+    const float alpha = 1, beta = g.addend ? 1 : 0;
+    check(cublasLtMatmul(queue.library.get(), &operation, &alpha, g.b, &b, g.a, &a, &beta,
+                         g.addend ? g.addend : g.y, &y, g.y, &y, &best.algo, queue.workspace, workspace_bytes,
+                         handle),
+          "multiplying");
+  });
+}
+
+}  // namespace attend::cuda
