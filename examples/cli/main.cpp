@@ -21,6 +21,8 @@ namespace {
 
 constexpr const char* default_classifier = "distilbert/distilbert-base-uncased-finetuned-sst-2-english";
 constexpr const char* default_encoder = "distilbert/distilbert-base-uncased";
+constexpr const char* default_embedder = "sentence-transformers/all-MiniLM-L6-v2";
+constexpr const char* default_reranker = "cross-encoder/ms-marco-MiniLM-L6-v2";
 constexpr const char* default_generator = "HuggingFaceTB/SmolLM2-135M-Instruct";
 constexpr int failed = 1;
 constexpr int misused = 2;
@@ -93,6 +95,18 @@ CLI::Validator number_within(double least, double most, const std::string& expec
             return fits ? std::string() : concat("got ", text, ", expected ", expected);
           },
           ""};
+}
+
+void add_windows(CLI::App& command, WindowFlags& flags) {
+  command.add_flag("--windows", flags.windows, "Read all of a long text, in overlapping windows");
+  command.add_option("--overlap", flags.overlap, "The tokens that windows share; by default, a quarter")
+      ->check(number_within(0, std::numeric_limits<int>::max(), "0 or more"))
+      ->needs("--windows");
+}
+
+void add_prompt(CLI::App& command, PromptFlags& flags) {
+  command.add_option("--prompt", flags.prompt, "Goes in front of each text, such as \"query: \"");
+  command.add_option("--prompt-name", flags.name, "One of the model's own prompts")->excludes("--prompt");
 }
 
 void add_training(CLI::App& command, TrainFlags& flags) {
@@ -176,6 +190,9 @@ int run(int argc, char** argv) {
   CommonOptions options;
   InputOptions input;
   std::vector<std::string> labels;
+  std::string query, page;
+  WindowFlags windows;
+  PromptFlags prompt;
   TrainFlags training;
   GenerateOptions sampling;
 
@@ -193,7 +210,8 @@ int run(int argc, char** argv) {
 
   add_command("classify", "Label each text", default_classifier, [&](CLI::App& command) {
     add_texts(command, input);
-    command.callback([&] { classify(options, input); });
+    add_windows(command, windows);
+    command.callback([&] { classify(options, input, windows); });
   });
   add_command("evaluate", "Score a classifier on labelled texts", default_classifier, [&](CLI::App& command) {
     add_labelled_input(command, input);
@@ -201,7 +219,23 @@ int run(int argc, char** argv) {
         .add_option("--labels", labels,
                     "The input's names for the model's labels, in order, such as bad,good")
         ->delimiter(',');
-    command.callback([&] { evaluate(options, input, labels); });
+    add_windows(command, windows);
+    command.callback([&] { evaluate(options, input, labels, windows); });
+  });
+  add_command("embed", "Turn each text into a vector", default_embedder, [&](CLI::App& command) {
+    add_texts(command, input);
+    add_prompt(command, prompt);
+    command.callback([&] { embed(options, input, prompt); });
+  });
+  add_command("rerank", "Order texts by how well they answer a query", default_reranker, [&](CLI::App& command) {
+    add_texts(command, input);
+    command.add_option("-q,--query", query, "What the texts should answer")->required();
+    command.callback([&] { rerank(options, input, query); });
+  });
+  add_command("explain", "Draw the attention over one text as a web page", default_classifier, [&](CLI::App& command) {
+    add_texts(command, input);
+    command.add_option("-o,--output", page, "The HTML file to write, or - for stdout")->required();
+    command.callback([&] { explain(options, input, page); });
   });
   add_command("train", "Fine-tune a classifier on labelled texts", default_encoder, [&](CLI::App& command) {
     add_labelled_input(command, input);

@@ -6,4 +6,5 @@
 #include "attend/io/model_files.hpp"
 #include "attend/io/model_writer.hpp"
 #include "attend/io/safetensors.hpp"
+#include "attend/io/sentence_modules.hpp"
 #include "attend/io/writing.hpp"

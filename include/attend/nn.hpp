@@ -8,6 +8,7 @@
 #include "attend/nn/encoder_parameters.hpp"
 #include "attend/nn/first_token_attention.hpp"
 #include "attend/nn/kv_cache.hpp"
+#include "attend/nn/mean_pooling.hpp"
 #include "attend/nn/rope_attention.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 #include "attend/nn/rotary_embedder.hpp"

@@ -43,4 +43,10 @@ inline std::string json_line(JsonObject& object, const Record& record) {
   return object.line();
 }
 
+/// Ends a record's line for people: its file or the start of its text, and whether it was cut.
+inline std::string line_end(const Record& record, bool truncated, Index max_length) {
+  return concat(printable(record.file.empty() ? excerpt(record.text) : record.file),
+                truncated ? concat("  (cut to ", max_length, " tokens)") : "", '\n');
+}
+
 }  // namespace attend::cli

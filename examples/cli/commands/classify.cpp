@@ -4,26 +4,23 @@
 
 namespace attend::cli {
 
-void classify(const CommonOptions& options, const InputOptions& input) {
+void classify(const CommonOptions& options, const InputOptions& input, const WindowFlags& windows) {
   Reader reader(input);
   const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
   reader.before_long_text([&] { classifier.trim_memory(); });
   const auto line = [&](const Record& record, const Prediction& prediction) {
     if (options.json) {
-      return json_line(JsonObject()
-                           .add("label", prediction.label)
-                           .add("score", prediction.score)
-                           .add("logits", prediction.logits)
-                           .add("truncated", prediction.truncated),
-                       record);
+      JsonObject json;
+      json.add("label", prediction.label).add("score", prediction.score).add("scores", prediction.scores);
+      json.add("logits", prediction.logits).add("truncated", prediction.truncated);
+      if (windows.windows) json.add("windows", prediction.windows);
+      return json_line(json, record);
     }
     return concat(printable(prediction.label), "  ", fixed(prediction.score, 4), "  ",
-                  printable(record.file.empty() ? excerpt(record.text) : record.file),
-                  prediction.truncated ? concat("  (cut to ", classifier.max_length(), " tokens)") : "",
-                  '\n');
+                  line_end(record, prediction.truncated, classifier.max_length()));
   };
   for_each_batch(reader, encoder_batch_bytes(options), "classify", [&](const std::vector<Record>& batch) {
-    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch));
+    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], predictions[i]);
     return output;

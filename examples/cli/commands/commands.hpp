@@ -1,6 +1,7 @@
 // The subcommands. This header is light, so that the flags and the models compile apart.
 #pragma once
 
+#include <optional>
 #include <string>
 #include <vector>
 
@@ -17,8 +18,21 @@ struct CommonOptions {
   bool json = false;
 };
 
-void classify(const CommonOptions& options, const InputOptions& input);
-void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels);
+struct WindowFlags {
+  bool windows = false;
+  std::optional<Index> overlap = {};
+};
+
+struct PromptFlags {
+  std::optional<std::string> prompt = {};
+  std::string name = {};
+};
+
+void classify(const CommonOptions& options, const InputOptions& input, const WindowFlags& windows);
+void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels, const WindowFlags& windows);
+void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
+void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query);
+void explain(const CommonOptions& options, const InputOptions& input, const std::string& output);
 void tokenize(const CommonOptions& options, const InputOptions& input);
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling);
 void info(const CommonOptions& options);

@@ -3,9 +3,8 @@
 #include <optional>
 
 #include "attend/io/json.hpp"
-#include "attend/nn/sequence_classifier.hpp"
 #include "attend/simd/build_info.hpp"
-#include "attend/tasks/factory.hpp"
+#include "attend/tasks/encoder_model.hpp"
 #include "attend/tasks/labels.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"
@@ -14,11 +13,9 @@ namespace attend::cli {
 namespace {
 
 /// Nothing for a model that is no classifier, such as a decoder or an encoder without a head.
-std::optional<HeadParameters> classifier_head(const ModelFiles& files, const Config& json) {
+std::optional<HeadParameters> classifier_head(const ModelFiles& files) {
   try {
-    const EncoderConfig config(json);
-    const Checkpoint checkpoint(files);
-    return HeadParameters(checkpoint, config, EncoderParameters(checkpoint, config).prefix);
+    return StoredEncoder(files).head();
   } catch (const FileError&) {
     return std::nullopt;
   }
@@ -75,7 +72,7 @@ void info(const CommonOptions& options) {
   size("heads", {"num_attention_heads", "n_heads"});
   size("positions", {"max_position_embeddings", "n_positions"});
   size("vocabulary", {"vocab_size"});
-  if (const auto head = classifier_head(folder, config)) {
+  if (const auto head = classifier_head(folder)) {
     fact("labels", Labels(config, head->outputs(), head->linear()).names());
   }
   print(options.json ? json.line() : text);

@@ -93,7 +93,7 @@ void Cache::add(const std::string& commit, const std::string& file, const std::s
   if (has(commit, file)) return;
   const fs::path link = snapshot(commit) / file;
   fs::remove(with_folder(link));  // it may dangle
-  fs::create_symlink(fs::path("../../blobs") / hash, link);
+  fs::create_symlink(blob.lexically_relative(link.parent_path()), link);
 }
 
 }  // namespace attend::cli::hub

@@ -6,7 +6,7 @@
 #include <set>
 #include <vector>
 
-#include "attend/io/json.hpp"
+#include "attend/io/sentence_modules.hpp"
 #include "hub/cache.hpp"
 #include "hub/repository.hpp"
 #include "hub/settings.hpp"
@@ -18,7 +18,7 @@ namespace {
 using Obtain = std::function<bool(const std::string&)>;
 
 constexpr std::array optional_files{"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                                    "generation_config.json", "tokenizer.json"};
+                                    "generation_config.json", "tokenizer.json", sentence_modules_file};
 
 bool is_hub_id(std::string_view model) {
   const std::size_t slash = model.find('/');
@@ -44,6 +44,28 @@ std::set<std::string> shard_names(const std::filesystem::path& index_file) {
     names.insert(name);
   }
   return names;
+}
+
+/// The settings that a sentence-transformers model may have beside its list of modules. Others have none.
+std::vector<std::string> sentence_files(const std::filesystem::path& snapshot) {
+  if (!std::filesystem::exists(snapshot / sentence_modules_file)) return {};
+  std::vector<std::string> names(sentence_encoder_files.begin(), sentence_encoder_files.end());
+  names.emplace_back(sentence_prompts_file);
+  for (const SentenceModule& module : read_sentence_modules(File::open(snapshot / sentence_modules_file))) {
+    if (module.type == "Pooling" && hub::is_plain_name(module.folder)) names.push_back(module.config_file());
+  }
+  return names;
+}
+
+/// Whether nothing that decides an embedding can be missing. Libraries do not look for the older names of a file
+/// that they have found.
+bool has_sentence_files(const hub::Cache& cache, const std::string& commit) {
+  const auto known = [&](const std::string& name) { return cache.has(commit, name) || cache.known_absent(commit, name); };
+  std::vector<std::string> names = sentence_files(cache.snapshot(commit));
+  if (cache.has(commit, sentence_encoder_files.front())) {
+    for (const char* name : sentence_encoder_files) std::erase(names, name);
+  }
+  return known(sentence_modules_file) && std::all_of(names.begin(), names.end(), known);
 }
 
 /// The first of the files that loading needs and that cannot be obtained; empty if there is none.
@@ -79,6 +101,7 @@ std::filesystem::path download(const std::string& id, Parts parts) {
   };
   // The optional files come first, so that a snapshot that is enough to load is never short of one.
   for (const char* name : optional_files) fetch(name);
+  for (const std::string& name : sentence_files(cache.snapshot(commit))) fetch(name);
   const std::string missing = missing_file(cache.snapshot(commit), parts, fetch);
   if (missing == "model.safetensors" && (repository.find(commit, "pytorch_model.bin") ||
                                          repository.find(commit, "pytorch_model.bin.index.json"))) {
@@ -109,6 +132,8 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     if (!commit) continue;
     const auto dangles = [&](const char* name) { return cache.dangles(*commit, name); };
     if (std::any_of(optional_files.begin(), optional_files.end(), dangles)) continue;
+    const bool embeds = parts == Parts::embedder || (parts == Parts::everything && cache.has(*commit, sentence_modules_file));
+    if (embeds && !hub::offline() && !has_sentence_files(cache, *commit)) continue;
     const Obtain has = [&](const std::string& name) { return cache.has(*commit, name); };
     // vocab.txt does not say whether to lowercase, so a snapshot that never asked for the settings is short.
     const bool settled = has("tokenizer.json") || has("tokenizer_config.json") ||

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <numeric>
 #include <span>
 #include <vector>
 
@@ -7,18 +8,39 @@
 
 namespace attend {
 
+/// The types and the positions are either empty or one for each id.
+struct TokenSequence {
+  std::span<const TokenId> ids, types{}, positions{};
+};
+
 /// Sequences packed end to end, with no padding. Sequence s is the tokens [offsets[s], offsets[s + 1]).
 struct TokenBatch {
   std::vector<TokenId> ids;
   std::vector<Index> offsets{0};
+  std::vector<TokenId> types{};      ///< tokens past its end have the type 0
+  std::vector<TokenId> positions{};  ///< of every token; if empty, the model numbers them
 
   Index sequences() const { return std::ssize(offsets) - 1; }
   Index tokens() const { return std::ssize(ids); }
   std::span<const Index> first_tokens() const { return std::span(offsets).first(offsets.size() - 1); }
 
+  /// The offsets of a result that has one row for each sequence.
+  std::vector<Index> one_row_each() const {
+    std::vector<Index> rows(offsets.size());
+    std::iota(rows.begin(), rows.end(), 0);
+    return rows;
+  }
+
   void add(std::span<const TokenId> sequence) {
     ids.insert(ids.end(), sequence.begin(), sequence.end());
     offsets.push_back(tokens());
+  }
+
+  void add_sequence(const TokenSequence& sequence) {
+    if (!sequence.types.empty()) types.resize(ids.size());
+    types.insert(types.end(), sequence.types.begin(), sequence.types.end());
+    positions.insert(positions.end(), sequence.positions.begin(), sequence.positions.end());
+    add(sequence.ids);
   }
 };
 

@@ -15,8 +15,8 @@ using Json = nlohmann::json;
 inline constexpr int max_json_depth = 64;
 inline constexpr std::size_t max_json_bytes = 100'000'000;
 
-/// Parses a JSON object. `name` is the file that errors are reported against.
-inline Json parse_json_object(std::string_view text, const std::string& name) {
+/// Parses a JSON object or array. `name` is the file that errors are reported against.
+inline Json parse_json(std::string_view text, const std::string& name, Json::value_t expected) {
   if (text.size() > max_json_bytes) {
     throw FileError(name, " has ", text.size(), " bytes of JSON; the limit is ", max_json_bytes);
   }
@@ -32,11 +32,15 @@ inline Json parse_json_object(std::string_view text, const std::string& name) {
   }
   try {
     Json json = Json::parse(text);
-    if (!json.is_object()) throw FileError(name, " holds a JSON ", json.type_name(), ", expected an object");
+    if (json.type() != expected) throw FileError(name, " holds a JSON ", json.type_name(), ", expected an ", Json(expected).type_name());
     return json;
   } catch (const Json::exception& error) {
     throw FileError(name, " is not valid JSON: ", error.what());
   }
+}
+
+inline Json parse_json_object(std::string_view text, const std::string& name) {
+  return parse_json(text, name, Json::value_t::object);
 }
 
 /// A JSON object of settings, such as config.json. Errors name the file and the key. Null counts as absent.

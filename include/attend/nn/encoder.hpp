@@ -1,7 +1,6 @@
 #pragma once
 
 #include <cstdint>
-#include <numeric>
 #include <optional>
 #include <utility>
 #include <vector>
@@ -14,7 +13,7 @@ namespace attend::inline ATTEND_ISA {
 /// The rows that an encoder returns. With `first_token`, its last layer skips the work for the others.
 enum class EncoderOutput : std::uint8_t { all_tokens, first_token };
 
-/// DistilBERT and BERT. For inference it is immutable once built, and so safe to call from many threads.
+/// DistilBERT, BERT and RoBERTa. For inference it is immutable once built, and so safe to call from many threads.
 template <Backend B = Cpu<>>
 class Encoder {
  public:
@@ -24,7 +23,7 @@ class Encoder {
       : config_(config),
         backend_(std::move(backend)),
         words_(backend_.pack_table(parameters.words, config.padding)),
-        positions_(backend_.pack_table(parameters.positions)),
+        positions_(backend_.pack_table(parameters.positions, config.family->counts_from_padding ? config.padding : -1)),
         token_types_(backend_.pack_table(parameters.token_types)),
         embedding_norm_(pack_norm(parameters.embedding_norm)) {
     for (EncoderLayerParameters& stored : parameters.layers) {
@@ -47,13 +46,17 @@ class Encoder {
   const EncoderConfig& config() const { return config_; }
   const B& backend() const { return backend_; }
 
-  /// Hidden states: [tokens, width], or [sequences, width] for `first_token`.
-  Matrix forward(const TokenBatch& batch) const {
+  /// Hidden states: [tokens, width], or [sequences, width] for `first_token`. For one sequence and
+  /// `all_tokens`, `weights` may receive the attention weights, [layers, heads, tokens, tokens].
+  Matrix forward(const TokenBatch& batch, Tensor<float, 4>* weights = nullptr) const {
     const B& b = backend_;
     const EncoderDropout& dropout = config_.dropout;
     Matrix x = b.dropout(embed(batch), dropout.hidden);
     for (const Layer& w : layers_) {
-      const Matrix context = attend_to_itself(x, w, batch);
+      AttentionOptions options{.query_starts = batch.offsets,
+                             .scale = folds ? std::optional(1.0) : std::nullopt};
+      if (weights) options.weights = (*weights)[&w - layers_.data()];
+      const Matrix context = attend_to_itself(x, w, batch, options);
       x = linear_norm(b, context, w.out, {.dropout = dropout.attention_output, .residual = &x},
                       w.attention_norm);
       const Matrix hidden = b.linear(x, w.up, {.activation = config_.activation});
@@ -80,13 +83,17 @@ class Encoder {
     std::vector<TokenId> positions(batch.ids.size());
     for (Index s = 0; s < batch.sequences(); ++s) {
       const Index length = batch.offsets[s + 1] - batch.offsets[s];
-      if (length < 1 || length > config_.positions) {
+      if (length < 1 || length > config_.max_length()) {
         throw ArgumentError("Encoder: got a sequence of ", length, " tokens, expected 1 to ",
-                            config_.positions);
+                            config_.max_length());
       }
-      std::iota(positions.begin() + batch.offsets[s], positions.begin() + batch.offsets[s + 1], 0);
+      config_.number_tokens(std::span(batch.ids).subspan(batch.offsets[s], length), &positions[batch.offsets[s]]);
     }
-    const std::vector<TokenId> types(config_.token_types > 0 ? batch.ids.size() : 0);
+    if (!batch.positions.empty()) positions = batch.positions;
+    if (positions.size() != batch.ids.size())
+      throw ArgumentError("Encoder: got ", positions.size(), " positions for ", batch.tokens(), " tokens");
+    std::vector<TokenId> types = batch.types;
+    types.resize(batch.ids.size());
     std::vector<Lookup<const typename B::Table*>> lookups{{batch.ids, &words_}};
     if (config_.token_types > 0) lookups.push_back({types, &token_types_});
     lookups.push_back({positions, &positions_});
@@ -94,14 +101,11 @@ class Encoder {
   }
 
   /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
-  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch) const {
+  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch, AttentionOptions& options) const {
     const B& b = backend_;
-    AttentionOptions options{.query_starts = batch.offsets,
-                             .scale = folds ? std::optional(1.0) : std::nullopt};
     if (!w.first_token)
       return b.attention(b.linear(x, w.qkv, {}), config_.heads, options, config_.dropout.attention);
-    std::vector<Index> one_each(batch.offsets.size());
-    std::iota(one_each.begin(), one_each.end(), 0);
+    const std::vector<Index> one_each = batch.one_row_each();
     options.key_starts = std::exchange(options.query_starts, one_each);
     const Matrix all = std::exchange(x, b.select_rows(x, batch.first_tokens()));
     return w.first_token->forward(b, x, all, options, config_.dropout.attention);

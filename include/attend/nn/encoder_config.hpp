@@ -3,6 +3,7 @@
 
 #include <algorithm>
 #include <array>
+#include <span>
 #include <string>
 #include <string_view>
 
@@ -12,38 +13,49 @@
 namespace attend {
 
 struct EncoderFamily {
-  std::string_view model_type;  ///< also the prefix of its tensors
-  struct {
+  struct Keys {
     const char *width, *layers, *heads, *ffn_width, *activation, *dropout, *attention_dropout, *head_dropout;
-  } keys;
-  struct {
+  };
+  struct Names {
     const char *layer, *query, *key, *value, *out, *attention_norm, *up, *down, *ffn_norm;
-  } names;
-  bool distilled;  ///< no token types, a fixed epsilon, and dropouts of its own
+  };
   /// The standard head is classifier(activation(pooler(first token))).
-  struct {
-    const char* pooler;
-    bool prefixed;
-    Activation activation;
-  } head;
+  struct Head {
+    const char* pooler = nullptr;
+    const char* classifier = "classifier";
+    Activation activation = Activation::tanh;
+    bool prefixed = false;     ///< the pooler belongs to the encoder
+    bool drops_input = false;  ///< dropout comes before the pooler too
+  };
+
+  std::string_view model_type{};  ///< also the prefix of its tensors
+  const char* classifier_class = nullptr;
+  Keys keys{"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act",
+      "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"};
+  Names names{"encoder.layer.", "attention.self.query", "attention.self.key", "attention.self.value",
+      "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
+      "output.LayerNorm"};
+  bool distilled = false;  ///< no token types, a fixed epsilon, and dropouts of its own
+  bool counts_from_padding = false;  ///< positions start after the padding id, and skip padding tokens
+  Head head{};
 };
 
-inline constexpr std::array<EncoderFamily, 2> encoder_families{{
-    {"distilbert",
-     {"dim", "n_layers", "n_heads", "hidden_dim", "activation", "dropout", "attention_dropout",
+inline constexpr std::array<EncoderFamily, 3> encoder_families{{
+    {.model_type = "distilbert",
+     .classifier_class = "DistilBertForSequenceClassification",
+     .keys = {"dim", "n_layers", "n_heads", "hidden_dim", "activation", "dropout", "attention_dropout",
       "seq_classif_dropout"},
-     {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
+     .names = {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
       "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"},
-     true,
-     {"pre_classifier", false, Activation::relu}},
-    {"bert",
-     {"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act",
-      "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"},
-     {"encoder.layer.", "attention.self.query", "attention.self.key", "attention.self.value",
-      "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
-      "output.LayerNorm"},
-     false,
-     {"pooler.dense", true, Activation::tanh}},
+     .distilled = true,
+     .head = {.pooler = "pre_classifier", .activation = Activation::relu}},
+    {.model_type = "bert",
+     .classifier_class = "BertForSequenceClassification",
+     .head = {.pooler = "pooler.dense", .prefixed = true}},
+    {.model_type = "roberta",
+     .classifier_class = "RobertaForSequenceClassification",
+     .counts_from_padding = true,
+     .head = {.pooler = "classifier.dense", .classifier = "classifier.out_proj", .drops_input = true}},
 }};
 
 /// The activation that `key` of a Transformers config names.
@@ -68,7 +80,7 @@ struct EncoderDropout {
 struct EncoderConfig {
   const EncoderFamily* family = nullptr;
   Index vocabulary = 0;
-  Index positions = 0;
+  Index positions = 0;  ///< the rows of their table
   Index token_types = 0;
   Index width = 0;
   Index layers = 0;
@@ -87,7 +99,7 @@ struct EncoderConfig {
     heads = config.size(family->keys.heads);
     ffn_width = config.size(family->keys.ffn_width);
     activation = read_activation(config, family->keys.activation, "gelu");
-    padding = config.get("pad_token_id", padding);
+    padding = config.get("pad_token_id", family->counts_from_padding ? 1 : 0);
     dropout.hidden = config.get(family->keys.dropout, 0.1);
     dropout.attention = config.get(family->keys.attention_dropout, 0.1);
     dropout.head = config.get(family->keys.head_dropout, family->distilled ? 0.2 : dropout.hidden);
@@ -98,6 +110,8 @@ struct EncoderConfig {
     }
     if (width % heads != 0)
       throw FileError(config.name(), ": ", heads, " heads do not divide the width ", width);
+    if (family->counts_from_padding && (padding < 0 || max_length() < 1))
+      throw FileError(config.name(), ": \"pad_token_id\" is ", padding, ", expected 0 to ", positions - 2);
     if (epsilon < 0)
       throw FileError(config.name(), ": \"layer_norm_eps\" is ", epsilon, ", expected at least 0");
 
@@ -109,6 +123,15 @@ struct EncoderConfig {
     refuse("is_decoder", false);
     refuse("position_embedding_type", "absolute");
     refuse("pruned_heads", Json::object());
+  }
+
+ /// The most tokens in a sequence.
+  Index max_length() const { return family->counts_from_padding ? positions - padding - 1 : positions; }
+
+  /// Writes the position of each token of one sequence.
+  void number_tokens(std::span<const TokenId> ids, TokenId* out) const {
+    TokenId next = family->counts_from_padding ? padding + 1 : 0;
+    for (const TokenId id : ids) *out++ = family->counts_from_padding && id == padding ? padding : next++;
   }
 
  private:

@@ -15,16 +15,16 @@ struct HeadParameters {
 
   HeadParameters(const auto& checkpoint, const EncoderConfig& config, const std::string& prefix) {
     const bool linear = checkpoint.has("linear.weight");
-    const std::string name = linear ? "linear" : "classifier";
+    const auto& head = config.family->head;
+    const std::string name = linear ? "linear" : head.classifier;
     if (!checkpoint.has(name + ".weight")) {
       throw FileError(checkpoint.name(),
-                      " has no tensor \"classifier.weight\": it has no trained head to classify with. ",
+                      " has no tensor \"", name, ".weight\": it has no trained head to classify with. ",
                       "Use a checkpoint that was fine-tuned for classification");
     }
     const auto shape = checkpoint.shape(name + ".weight");
     classifier =
         Affine::linear(checkpoint, name, shape.empty() ? 1 : std::max<Index>(shape.front(), 1), config.width);
-    const auto& head = config.family->head;
     if (!linear)
       pooler =
           Affine::linear(checkpoint, (head.prefixed ? prefix : "") + head.pooler, config.width, config.width);
@@ -51,6 +51,7 @@ class SequenceClassifier {
     auto x = encoder_.forward(batch);
     if (pooler_) {
       const EncoderConfig& config = encoder_.config();
+      if (config.family->head.drops_input) x = b.dropout(std::move(x), config.dropout.head);
       x = b.linear(x, *pooler_,
                    {.activation = config.family->head.activation, .dropout = config.dropout.head});
     }

@@ -21,7 +21,7 @@
 
 namespace attend::inline ATTEND_ISA {
 
-/// Fine-tunes a DistilBERT or BERT checkpoint to classify texts. The same data and options give the same
+/// Fine-tunes a DistilBERT, BERT or RoBERTa checkpoint to classify texts. The same data and options give the same
 /// bits at any thread count. Use it from one thread at a time.
 class ClassifierTrainer {
  public:

@@ -47,7 +47,7 @@ class ClassifierWeights {
       if (base.has(name)) files_[name] = base.open(name).bytes();
     }
     // Without a limit, Transformers' tokenizer would not cut texts to what the model takes.
-    files_.try_emplace("tokenizer_config.json", Json{{"model_max_length", config_.positions}}.dump(2) + "\n");
+    files_.try_emplace("tokenizer_config.json", Json{{"model_max_length", config_.max_length()}}.dump(2) + "\n");
   }
 
   const EncoderConfig& config() const { return config_; }
@@ -67,8 +67,8 @@ class ClassifierWeights {
       writer.add(pooler_name(prefix_) + ".weight", {config_.width, config_.width},
                  stored.pooler_weight.data());
       writer.add(pooler_name(prefix_) + ".bias", {config_.width}, stored.pooler_bias.data());
-      writer.add("classifier.weight", {label_count(), config_.width}, stored.classifier_weight.data());
-      writer.add("classifier.bias", {label_count()}, stored.classifier_bias.data());
+      writer.add(classifier_name() + ".weight", {label_count(), config_.width}, stored.classifier_weight.data());
+      writer.add(classifier_name() + ".bias", {label_count()}, stored.classifier_bias.data());
     }
     std::map<std::string, Pieces> files{{"model.safetensors", writer.pieces()}};
     for (const auto& [name, contents] : files_) files[name] = {contents};
@@ -95,6 +95,7 @@ class ClassifierWeights {
   };
 
   Index label_count() const { return std::ssize(labels_); }
+  std::string classifier_name() const { return config_.family->head.classifier; }
   std::string pooler_name(const std::string& prefix) const {
     return (config_.family->head.prefixed ? prefix : "") + config_.family->head.pooler;
   }
@@ -108,8 +109,9 @@ class ClassifierWeights {
   void add_head(const Checkpoint& checkpoint, const std::string& stored_prefix, Head kind) {
     const std::string pooler = pooler_name(stored_prefix);
     const bool has_pooler = checkpoint.has(pooler + ".weight");
+    const bool has_classifier = checkpoint.has(classifier_name() + ".weight");
     std::optional<Affine> linear, classifier;
-    if (checkpoint.has("linear.weight") || (has_pooler && checkpoint.has("classifier.weight"))) {
+    if (checkpoint.has("linear.weight") || (has_pooler && has_classifier)) {
       const HeadParameters head(checkpoint, config_, stored_prefix);
       linear = linear_head::recover(head, config_);
       if (!linear) classifier = head.classifier;
@@ -121,13 +123,13 @@ class ClassifierWeights {
       const Index outputs = linear_head::outputs(label_count());
       return add("linear", fits(linear, outputs) ? in_our_order(*linear) : uniform_layer(outputs));
     }
-    if (has_pooler && (!linear || !checkpoint.has("classifier.weight"))) {
+    if (has_pooler && (!linear || !has_classifier)) {
       const Affine kept = Affine::linear(checkpoint, pooler, config_.width, config_.width);
       add(pooler_name(prefix_), {kept.weight.tensor(), kept.bias.tensor()});
     } else {
       add(pooler_name(prefix_), normal_layer(config_.width));
     }
-    add("classifier",
+    add(classifier_name(),
         fits(classifier, label_count()) ? in_our_order(*classifier) : normal_layer(label_count()));
   }
 
@@ -190,8 +192,7 @@ class ClassifierWeights {
       json.erase(stale);
     }
     json["model_type"] = config_.family->model_type;
-    json["architectures"] = {
-        concat(config_.family->distilled ? "Distil" : "", "BertForSequenceClassification")};
+    json["architectures"] = {config_.family->classifier_class};
     json["problem_type"] = "single_label_classification";
     json["dtype"] = json["torch_dtype"] = "float32";
     for (Index i = 0; i < label_count(); ++i) {

@@ -18,7 +18,11 @@ struct Prediction {
   float score = 0;  ///< the label's probability; for a regression head, its value
   std::vector<float> logits;
   bool truncated = false;  ///< the text was longer than the model takes, and was cut
+  std::vector<float> scores{};  ///< the `score` of every label
+  Index windows = 1;  ///< the parts that the text was read in
 };
+
+inline float sigmoid_score(float logit) { return 1 / (1 + std::exp(-logit)); }
 
 class Labels {
  public:
@@ -51,24 +55,25 @@ class Labels {
   }
 
   const std::vector<std::string>& names() const { return names_; }
+  /// The number of logits.
+  Index outputs() const { return scoring_ == Scoring::sign ? 1 : std::ssize(names_); }
   bool is_regression() const { return scoring_ == Scoring::raw; }
 
   Prediction predict(std::span<const float> logits) const {
-    const auto sigmoid = [](float x) { return 1 / (1 + std::exp(-x)); };
     auto index = static_cast<int>(std::max_element(logits.begin(), logits.end()) - logits.begin());
     const float best = logits[index];
-    float score = best;
+    std::vector<float> scores(logits.begin(), logits.end());
     if (scoring_ == Scoring::softmax) {
       float total = 0;
-      for (const float logit : logits) total += std::exp(logit - best);
-      score = 1 / total;
+      for (float& score : scores) total += score = std::exp(score - best);
+      for (float& score : scores) score /= total;
     } else if (scoring_ == Scoring::sigmoid) {
-      score = sigmoid(best);
+      for (float& score : scores) score = sigmoid_score(score);
     } else if (scoring_ == Scoring::sign) {
       index = best > 0 ? 1 : 0;
-      score = sigmoid(std::abs(best));
+      scores = {sigmoid_score(-best), sigmoid_score(best)};
     }
-    return {names_[index], index, score, {logits.begin(), logits.end()}};
+    return {names_[index], index, scores[index], {logits.begin(), logits.end()}, false, scores};
   }
 
  private:

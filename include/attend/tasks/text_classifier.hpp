@@ -1,24 +1,27 @@
 #pragma once
 
-#include <algorithm>
-#include <cmath>
-#include <functional>
 #include <initializer_list>
-#include <memory>
+#include <iterator>
+#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
-#include "attend/nn/sequence_classifier.hpp"
-#include "attend/tasks/factory.hpp"
 #include "attend/tasks/labels.hpp"
-#include "attend/text/tokenizer.hpp"
+#include "attend/tasks/text_input.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
-/// Text in, label out, from a Hugging Face DistilBERT or BERT checkpoint. Copies share the model, and it is
+struct ClassifyOptions {
+  /// Reads all of a long text, in overlapping windows. Its logits are their mean, weighted by their lengths.
+  bool windows = false;
+  /// The tokens that a window shares with the next, up to half of them. By default, a quarter.
+  std::optional<Index> overlap{};
+};
+
+/// Text in, label out, from a Hugging Face DistilBERT, BERT or RoBERTa checkpoint. Copies share the model, and it is
 /// safe to call from many threads. On the CPU, a text's logits depend neither on its batch nor on the thread
 /// count.
 class TextClassifier {
@@ -26,111 +29,93 @@ class TextClassifier {
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
   static TextClassifier load(const ModelFiles& files, LoadOptions options = {}) {
     options = settled(options);
-    const Config json(files.open("config.json"));
-    const EncoderConfig config(json);
-    const Checkpoint checkpoint(files);
-    EncoderParameters encoder(checkpoint, config);
-    const HeadParameters head(checkpoint, config, encoder.prefix);
-
-    TextClassifier classifier(Tokenizer::load(files), Labels(json, head.outputs(), head.linear()));
-    check_vocabulary(files, classifier.tokenizer_.size(), config.vocabulary);
-    classifier.max_length_ = length_limit(files, config.positions);
-    classifier.executor_ = options.executor;
-    // A parameter gives up its pages when it dies.
-    classifier.trim_ = [checkpoint, config, name = encoder.prefix + "embeddings.word_embeddings.weight"] {
-      checkpoint.parameter(name, {config.vocabulary, config.width});
-    };
-    classifier.model_ = with_backend(options, [&]<class B>(const B& backend) -> Model {
-      const auto model =
-          std::make_shared<const SequenceClassifier<B>>(config, std::move(encoder), head, backend);
-      classifier.limits_ = B::limits;
-      return backend.serve([model](const TokenBatch& batch) { return model->forward(batch); });
-    });
-    return classifier;
+    StoredEncoder stored(files);
+    const HeadParameters head = stored.head();
+    return {TextInput(files, stored.config, options.executor), Labels(stored.json, head.outputs(), head.linear()),
+            EncoderModel::of_logits(std::move(stored), head, options)};
   }
 
-  Prediction classify(std::string_view text) const {
-    return std::move(classify(std::span(&text, 1)).front());
+  Prediction classify(std::string_view text, const ClassifyOptions& options = {}) const {
+    return std::move(classify(std::span(&text, 1), options).front());
   }
 
   /// One prediction for each text, in order. Many at once is faster than one at a time.
-  std::vector<Prediction> classify(std::span<const std::string_view> texts) const {
-    constexpr std::size_t texts_per_round = 1024;  // bounds the memory for token ids
+  std::vector<Prediction> classify(const TextList& texts, const ClassifyOptions& options = {}) const {
+    const std::span views(texts.views);
+    if (!options.windows) return classify_cut(views);
     std::vector<Prediction> predictions;
-    predictions.reserve(texts.size());
-    while (predictions.size() < texts.size()) {
-      const auto round =
-          texts.subspan(predictions.size(), std::min(texts_per_round, texts.size() - predictions.size()));
-      const std::vector<Encoding> encodings =
-          tokenizer_.encode(round, {.max_length = max_length_}, *executor_);
-      for (auto next = encodings.begin(); next != encodings.end();) {
-        auto encoding = next;
-        TokenBatch batch;
-        do {
-          batch.add((next++)->ids);
-        } while (next != encodings.end() && batch.sequences() < limits_.sequences &&
-                 batch.tokens() + std::ssize(next->ids) <= limits_.tokens);
-        const Tensor<float, 2> logits = model_(batch);
-        if (!logits.matrix().allFinite())
-          throw Error(
-              "classify: the logits are not finite, so the model's weights are damaged, or too large for "
-              "fp16");
-        for (Index i = 0; encoding != next; ++encoding, ++i) {
-          predictions.push_back(labels_.predict({logits[i].data(), logits[i].data() + logits.shape(1)}));
-          predictions.back().truncated = encoding->truncated;
-        }
-      }
-    }
+    TextInput::in_rounds(views, [&](std::span<const std::string_view> round) {
+      classify_in_windows(round, options.overlap.value_or(max_length() / 4), predictions);
+    });
     return predictions;
   }
-  std::vector<Prediction> classify(std::span<const std::string> texts) const {
-    return classify(std::vector<std::string_view>(texts.begin(), texts.end()));
+  std::vector<Prediction> classify(std::initializer_list<std::string_view> texts, const ClassifyOptions& options = {}) const {
+    return classify(TextList(texts), options);
   }
-  std::vector<Prediction> classify(std::initializer_list<std::string_view> texts) const {
-    return classify(std::span(texts.begin(), texts.size()));
+
+  /// For a model that reads two texts at once, such as a premise and a hypothesis.
+  std::vector<Prediction> classify_pairs(std::span<const TextPair> pairs) const { return classify_cut(pairs); }
+  Prediction classify_pair(std::string_view first, std::string_view second) const {
+    const TextPair pair{first, second};
+    return std::move(classify_pairs({&pair, 1}).front());
   }
 
   const std::vector<std::string>& labels() const { return labels_.names(); }
+  /// The number of logits.
+  Index outputs() const { return labels_.outputs(); }
   /// Whether the outputs are values rather than scores of labels.
   bool is_regression() const { return labels_.is_regression(); }
-  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const Tokenizer& tokenizer() const { return input_.tokenizer(); }
 
   /// The most tokens that are read of a text, special ones included.
-  Index max_length() const { return max_length_; }
+  Index max_length() const { return input_.max_length(); }
 
   /// Takes the word embeddings out of resident memory. Later calls read what they need from the file again.
-  void trim_memory() const { trim_(); }
+  void trim_memory() const { model_.trim_memory(); }
 
  private:
-  using Model = std::function<Tensor<float, 2>(const TokenBatch&)>;
+  TextClassifier(TextInput input, Labels labels, EncoderModel model)
+      : input_(std::move(input)), labels_(std::move(labels)), model_(std::move(model)) {}
 
-  TextClassifier(Tokenizer tokenizer, Labels labels)
-      : tokenizer_(std::move(tokenizer)), labels_(std::move(labels)) {}
-
-  /// An embedding table may be padded to a round size, or have up to a tenth of its rows to spare.
-  static void check_vocabulary(const ModelFiles& files, Index tokens, Index rows) {
-    const Index spare = rows - tokens;
-    const bool padded = rows % 8 == 0 && spare < 128;
-    if (spare >= 0 && (padded || spare <= rows / 10)) return;
-    throw FileError(files.name(), ": the tokenizer has ", tokens, " tokens, but the model has ", rows, "; ",
-                    files.has("tokenizer.json") ? "tokenizer.json" : "vocab.txt",
-                    spare > 0 ? " looks cut short, or" : "", " belongs to another model");
+  template <class Text>
+  std::vector<Prediction> classify_cut(std::span<const Text> texts) const {
+    std::vector<Prediction> predictions;
+    predictions.reserve(texts.size());
+    input_.run(model_, texts, [&](const Encoding& encoding, EncoderModel::Rows logits) {
+      predictions.push_back(labels_.predict({logits.data(), logits.data() + logits.size()}));
+      predictions.back().truncated = encoding.truncated;
+    });
+    return predictions;
   }
 
-  /// Transformers cuts at the tokenizer's limit, which is often absent or written as 1e30.
-  static Index length_limit(const ModelFiles& files, Index positions) {
-    if (!files.has("tokenizer_config.json")) return positions;
-    const double limit = Config(files.open("tokenizer_config.json")).get("model_max_length", 0.0);
-    return limit >= 1 && limit < static_cast<double>(positions) ? static_cast<Index>(limit) : positions;
+  void classify_in_windows(std::span<const std::string_view> texts, Index overlap, std::vector<Prediction>& predictions) const {
+    std::vector<Encoding> windows;
+    std::vector<Index> counts;
+    for (const std::string_view text : texts) {
+      std::vector<Encoding> own = tokenizer().encode_windows(text, max_length(), overlap);
+      counts.push_back(std::ssize(own));
+      std::move(own.begin(), own.end(), std::back_inserter(windows));
+    }
+    auto count = counts.begin();
+    std::vector<double> sums(outputs());
+    Index seen = 0;
+    double tokens = 0;
+    TextInput::run_encoded(model_, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
+      const auto length = static_cast<double>(window.ids.size());
+      for (Index i = 0; i < outputs(); ++i) sums[i] += length * logits(0, i);
+      tokens += length;
+      if (++seen < *count) return;
+      std::vector<float> mean(sums.size());
+      for (Index i = 0; i < outputs(); ++i) mean[i] = static_cast<float>(std::exchange(sums[i], 0) / tokens);
+      predictions.push_back(labels_.predict(mean));
+      predictions.back().windows = *count++;
+      seen = 0, tokens = 0;
+    });
   }
 
-  Tokenizer tokenizer_;
+  TextInput input_;
   Labels labels_;
-  Index max_length_ = 0;
-  BatchLimits limits_{};
-  std::shared_ptr<Executor> executor_;
-  Model model_;
-  std::function<void()> trim_;
+  EncoderModel model_;
 };
 
 }  // namespace attend::inline ATTEND_ISA

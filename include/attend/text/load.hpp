@@ -8,6 +8,7 @@
 
 #include "attend/text/bpe.hpp"
 #include "attend/text/pipeline.hpp"
+#include "attend/text/post_processor.hpp"
 #include "attend/text/tokenizer_config.hpp"
 #include "attend/text/vocabulary_files.hpp"
 #include "attend/text/word_piece.hpp"
@@ -88,44 +89,6 @@ inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Co
   return std::make_unique<Bpe>(std::move(vocabulary), std::move(merges), options);
 }
 
-inline Template read_template(const Config& root, Index size) {
-  Template result;
-  const auto append = [&](const Json& id, std::vector<TokenId>& ids) {
-    if (!id.is_number_integer() || id < 0 || id >= size) {
-      throw FileError(root.name(), ": the post-processor adds the id ", id.dump(), ", but there are ", size,
-                      " tokens");
-    }
-    ids.push_back(id.get<TokenId>());
-  };
-  for (const Config& step : read_steps(root, "post_processor", "processors")) {
-    const auto kind = step.get<std::string>("type");
-    require_kind(root, "post-processor", kind,
-                 {"TemplateProcessing", "BertProcessing", "RobertaProcessing", "ByteLevel"});
-    if (kind == "ByteLevel") continue;  // it only moves offsets
-    if (!result.before.empty() || !result.after.empty())
-      throw FileError(root.name(), ": only one post-processor may add tokens");
-    if (kind != "TemplateProcessing") {
-      append(step.get<std::pair<Json, Json>>("cls").second, result.before);
-      append(step.get<std::pair<Json, Json>>("sep").second, result.after);
-      continue;
-    }
-    const Config specials = section(step, "special_tokens");
-    int texts = 0;
-    for (const Json& json : step.get<Json>("single")) {
-      const Config item(json, root.name());
-      if (item.has("Sequence")) {
-        ++texts;
-        continue;
-      }
-      const Config token = section(specials, section(item, "SpecialToken").get<std::string>("id"));
-      for (const Json& id : token.get<Json>("ids")) append(id, texts == 0 ? result.before : result.after);
-    }
-    if (texts != 1)
-      throw FileError(root.name(), ": the post-processor holds the text ", texts, " times, expected once");
-  }
-  return result;
-}
-
 inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& config) {
   TokenizerJson json(file);
   const Config root = json.take_settings(), model(root.get<Json>("model"), root.name());
@@ -141,6 +104,7 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   const std::vector<Config> normalizers = read_steps(root, "normalizer", "normalizers");
   require_kind(root, "normalizer", step_names(normalizers), {"BertNormalizer", "none"});
   if (!normalizers.empty()) pipeline.normalizer = config.bert_normalizer(normalizers.front());
+  pipeline.normalizer.lowercase |= config.forces_lowercase();
   const std::vector<Config> splits = read_steps(root, "pre_tokenizer", "pretokenizers");
   pipeline.model = kind == "BPE" ? read_bpe(model, splits, json, config)
                                  : read_word_piece(model, splits, json.take_vocabulary());
@@ -151,7 +115,7 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
     added[Config(token, root.name()).get<Index>("id")] = read_added_token(token, root.name(), false);
   }
   config.add_tokens(std::move(added), pipeline);
-  pipeline.single = read_template(root, pipeline.size);
+  read_post_processor(read_steps(root, "post_processor", "processors"), pipeline);
   pipeline.keeps_end = config.truncates_left(section(root, "truncation"));
   return pipeline;
 }
@@ -172,6 +136,7 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
   Pipeline pipeline;
   const Config unstated(Json::object(), file.name());
   pipeline.normalizer = config.bert_normalizer(unstated);
+  pipeline.normalizer.lowercase |= config.forces_lowercase();
   pipeline.keeps_end = config.truncates_left(unstated);
   pipeline.model = std::make_unique<WordPiece>(std::move(vocabulary), options);
   config.add_tokens({}, pipeline);
@@ -180,15 +145,15 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
     if (found == no_token) throw FileError(config.settings().name(), ": \"", key, "\" is empty");
     return found;
   };
-  pipeline.single = {{id("cls_token")}, {id("sep_token")}};
+  use_bert_templates(id("cls_token"), id("sep_token"), pipeline);
   return pipeline;
 }
 
-inline Pipeline load_pipeline(const ModelFiles& files) {
+inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
   if (files.has("tokenizer.json"))
-    return load_tokenizer_json(files.open("tokenizer.json"), TokenizerConfig(files));
-  if (files.has("vocab.txt")) return load_vocab_txt(files.open("vocab.txt"), TokenizerConfig(files));
-  throw FileError(files.name(), " has neither tokenizer.json nor vocab.txt");
+    return load_tokenizer_json(files.open("tokenizer.json"), TokenizerConfig(files, lowercase));
+  if (files.has("vocab.txt")) return load_vocab_txt(files.open("vocab.txt"), TokenizerConfig(files, lowercase));
+  throw FileError(files.name(), " has neither tokenizer.json nor vocab.txt; the tokenizers that work are WordPiece in either, and byte-level BPE in tokenizer.json");
 }
 
 }  // namespace attend::text

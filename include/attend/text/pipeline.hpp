@@ -20,6 +20,13 @@ struct Template {
   std::vector<TokenId> before, after;
 };
 
+/// A piece of an encoded pair: a special token, or the place of one of the texts.
+struct PairPiece {
+  static constexpr TokenId first = -1, second = -2;
+  TokenId id = first;
+  TokenId type = 0;
+};
+
 /// The steps of a tokenizer, in their order.
 struct Pipeline {
   TokenFinder raw_tokens;
@@ -27,6 +34,7 @@ struct Pipeline {
   TokenFinder normalized_tokens;
   std::unique_ptr<const Model> model;
   Template single;
+  std::vector<PairPiece> pair{{PairPiece::first, 0}, {PairPiece::second, 1}};
   bool keeps_end = false;  ///< a text that is too long loses its start
 
   std::map<TokenId, AddedToken> added;

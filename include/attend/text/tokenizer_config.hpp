@@ -45,7 +45,7 @@ using DeclaredTokens = std::map<Index, AddedToken>;
 
 class TokenizerConfig {
  public:
-  explicit TokenizerConfig(const ModelFiles& files) : settings_(read(files, "tokenizer_config.json")) {
+  TokenizerConfig(const ModelFiles& files, bool lowercase) : settings_(read(files, "tokenizer_config.json")), lowercase_(lowercase) {
     if (settings_.has("added_tokens_decoder")) {
       const Json tokens = settings_.get<Json>("added_tokens_decoder");
       for (const auto& item : tokens.items()) {
@@ -67,6 +67,9 @@ class TokenizerConfig {
   }
 
   const Config& settings() const { return settings_; }
+
+  /// Whether text is lowercased whatever the files say.
+  bool forces_lowercase() const { return lowercase_; }
 
   /// The class that Transformers would load, without "Fast" at its end.
   std::string tokenizer_class(const std::string& fallback) const {
@@ -160,6 +163,7 @@ class TokenizerConfig {
   }
 
   Config settings_;
+  bool lowercase_;
   DeclaredTokens declared_;
 };
 

@@ -1,0 +1,30 @@
+#include "attend/tasks/text_embedder.hpp"
+#include "commands/batches.hpp"
+#include "hub/model_folder.hpp"
+
+namespace attend::cli {
+
+void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
+  Reader reader(input);
+  const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::embedder), options.load);
+  reader.before_long_text([&] { embedder.trim_memory(); });
+  if (!embedder.config().stated)
+    note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");
+  const auto line = [&](const Record& record, const Embedding& embedding) {
+    if (options.json)
+      return json_line(JsonObject().add("embedding", embedding.values).add("truncated", embedding.truncated), record);
+    constexpr std::size_t shown = 4;
+    std::string values;
+    for (const float value : std::span(embedding.values).first(std::min(shown, embedding.values.size())))
+      values += concat(std::signbit(value) ? "" : " ", fixed(value, 4), ' ');
+    return concat(values, "... (", embedding.values.size(), " values)  ", line_end(record, embedding.truncated, embedder.max_length()));
+  };
+  for_each_batch(reader, encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
+    const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), {prompt.prompt, prompt.name});
+    std::string output;
+    for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], embeddings[i]);
+    return output;
+  });
+}
+
+}  // namespace attend::cli

@@ -1,0 +1,37 @@
+#include "attend/tasks/reranker.hpp"
+#include "commands/batches.hpp"
+#include "hub/model_folder.hpp"
+
+namespace attend::cli {
+
+void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query) {
+  Reader reader(input);
+  const auto reranker = Reranker::load(model_folder(options.model), options.load);
+  reader.before_long_text([&] { reranker.classifier().trim_memory(); });
+  const auto line = [&](const Record& record, const Relevance& result) {
+    if (!options.json) {
+      return concat(fixed(result.score, 4), "  [", result.index, "]  ", line_end(record, result.truncated, reranker.classifier().max_length()));
+    }
+    JsonObject json;
+    json.add("index", result.index).add("logit", result.logit).add("score", result.score);
+    return json_line(json.add("truncated", result.truncated), record);
+  };
+
+  // Nothing can be printed before the last text is scored, so each text's line is kept in its place.
+  std::vector<Relevance> results;
+  std::vector<std::string> lines;
+  for_each_batch(reader, encoder_batch_bytes(options), "rerank", [&](const std::vector<Record>& batch) {
+    for (Relevance result : reranker.score(query, texts_of(batch))) {
+      const Record& record = batch[std::exchange(result.index, std::ssize(results))];
+      results.push_back(result);
+      lines.push_back(line(record, result));
+    }
+    return std::string();
+  });
+  sort_by_relevance(results);
+  std::string output;
+  for (const Relevance& result : results) output += lines[result.index];
+  print(output);
+}
+
+}  // namespace attend::cli

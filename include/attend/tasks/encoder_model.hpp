@@ -1,0 +1,113 @@
+// What the encoder's task classes share: a checkpoint on its back end, and the batching of their input.
+#pragma once
+
+#include <cstdint>
+#include <functional>
+#include <memory>
+#include <utility>
+
+#include "attend/nn/mean_pooling.hpp"
+#include "attend/nn/sequence_classifier.hpp"
+#include "attend/tasks/factory.hpp"
+
+namespace attend::inline ATTEND_ISA {
+
+/// An encoder's files, checked, with no weight read yet.
+struct StoredEncoder {
+  Config json;
+  EncoderConfig config;
+  Checkpoint checkpoint;
+  EncoderParameters parameters;
+
+  explicit StoredEncoder(const ModelFiles& files)
+      : json(files.open("config.json")), config(json), checkpoint(files), parameters(checkpoint, config) {}
+
+  bool has_head() const { return checkpoint.has("linear.weight") || checkpoint.has(concat(config.family->head.classifier, ".weight")); }
+  HeadParameters head() const { return {checkpoint, config, parameters.prefix}; }
+};
+
+/// The hidden states that a model gives for a sequence.
+enum class States : std::uint8_t { all_tokens, first_token, mean };
+
+/// A model on any back end. Copies share it, and it is safe to call from many threads.
+class EncoderModel {
+ public:
+  using Rows = TensorView<const float, 2>;
+
+  /// One row of logits for each sequence.
+  static EncoderModel of_logits(StoredEncoder stored, const HeadParameters& head, const LoadOptions& options) {
+    EncoderModel model(stored, false);
+    with_backend(options, [&]<class B>(const B& backend) {
+      const auto classifier = std::make_shared<const SequenceClassifier<B>>(stored.config, std::move(stored.parameters), head, backend);
+      model.limits_ = B::limits;
+      model.forward_ = backend.serve([classifier](const TokenBatch& batch) { return classifier->forward(batch); });
+    });
+    return model;
+  }
+
+  static EncoderModel of_states(StoredEncoder stored, States states, const LoadOptions& options) {
+    EncoderModel model(stored, states == States::all_tokens);
+    const auto output = states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
+    with_backend(options, [&]<class B>(const B& backend) {
+      const auto encoder = std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
+      const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(backend, stored.config.width, stored.config.heads) : nullptr;
+      model.limits_ = B::limits;
+      model.forward_ = backend.serve([encoder, mean](const TokenBatch& batch) {
+        auto x = encoder->forward(batch);
+        if (mean) x = mean->forward(encoder->backend(), x, batch);
+        return x;
+      });
+      model.weigh_ = [encoder](const TokenBatch& batch, Tensor<float, 4>& weights) { encoder->forward(batch, &weights); };
+    });
+    return model;
+  }
+
+  const EncoderConfig& config() const { return config_; }
+
+  /// Runs `sequence(i)`, a TokenSequence, for each i below `count`, and calls `take(i, rows)` in order.
+  void run(Index count, const auto& sequence, const auto& take) const {
+    for (Index next = 0; next < count;) {
+      const Index first = next;
+      TokenBatch batch;
+      do {
+        batch.add_sequence(sequence(next++));
+      } while (next < count && batch.sequences() < limits_.sequences &&
+               batch.tokens() + std::ssize(sequence(next).ids) <= limits_.tokens);
+      const Tensor<float, 2> outputs = forward_(batch);
+      if (!outputs.matrix().allFinite())
+        throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
+      const std::vector<Index> starts = per_token_ ? batch.offsets : batch.one_row_each();
+      for (Index s = 0; s < batch.sequences(); ++s)
+        take(first + s, outputs.view().slice(0, starts[s], starts[s + 1] - starts[s]));
+    }
+  }
+
+  /// [layers, heads, tokens, tokens], from a model of `States::all_tokens`.
+  Tensor<float, 4> attention_weights(const TokenSequence& sequence) const {
+    TokenBatch batch;
+    batch.add_sequence(sequence);
+    Tensor<float, 4> weights(config_.layers, config_.heads, batch.tokens(), batch.tokens());
+    weigh_(batch, weights);
+    return weights;
+  }
+
+  /// Takes the word embeddings out of resident memory: a parameter gives up its pages when it dies.
+  void trim_memory() const { checkpoint_->parameter(words_, {config_.vocabulary, config_.width}); }
+
+ private:
+  EncoderModel(const StoredEncoder& stored, bool per_token)
+      : config_(stored.config),
+        checkpoint_(std::make_shared<const Checkpoint>(stored.checkpoint)),
+        words_(stored.parameters.prefix + "embeddings.word_embeddings.weight"),
+        per_token_(per_token) {}
+
+  EncoderConfig config_;
+  std::shared_ptr<const Checkpoint> checkpoint_;
+  std::string words_;
+  bool per_token_;
+  BatchLimits limits_{};
+  std::function<Tensor<float, 2>(const TokenBatch&)> forward_;
+  std::function<void(const TokenBatch&, Tensor<float, 4>&)> weigh_;
+};
+
+}  // namespace attend::inline ATTEND_ISA

@@ -1,0 +1,64 @@
+#pragma once
+
+#include <algorithm>
+#include <string_view>
+#include <utility>
+#include <vector>
+
+#include "attend/tasks/text_classifier.hpp"
+
+namespace attend::inline ATTEND_ISA {
+
+struct Relevance {
+  Index index = 0;  ///< of the document among those given
+  float logit = 0;
+  float score = 0;         ///< the logit's sigmoid
+  bool truncated = false;  ///< the query and the document together were too long, and were cut
+};
+
+/// Best first. Equals keep their order.
+inline void sort_by_relevance(std::vector<Relevance>& results) {
+  std::stable_sort(results.begin(), results.end(), [](const Relevance& a, const Relevance& b) { return a.logit > b.logit; });
+}
+
+/// Orders documents by how well they answer a query, with a cross-encoder: a classifier of pairs that has one
+/// output. Copies share the model, and it is safe to call from many threads.
+class Reranker {
+ public:
+  static Reranker load(const ModelFiles& files, const LoadOptions& options = {}) {
+    Reranker reranker(TextClassifier::load(files, options));
+    if (const Index outputs = reranker.classifier_.outputs(); outputs != 1)
+      throw FileError(files.name(), " is a classifier with ", outputs, " outputs, and a reranker has one");
+    return reranker;
+  }
+
+  /// In the documents' order.
+  std::vector<Relevance> score(std::string_view query, const TextList& documents) const {
+    std::vector<TextPair> pairs;
+    pairs.reserve(documents.views.size());
+    for (const std::string_view document : documents.views) pairs.push_back({query, document});
+    std::vector<Relevance> results;
+    for (const Prediction& prediction : classifier_.classify_pairs(pairs)) {
+      const float logit = prediction.logits.front();
+      results.push_back({std::ssize(results), logit, sigmoid_score(logit), prediction.truncated});
+    }
+    return results;
+  }
+
+  /// Best first.
+  std::vector<Relevance> rerank(std::string_view query, const TextList& documents) const {
+    std::vector<Relevance> results = score(query, documents);
+    sort_by_relevance(results);
+    return results;
+  }
+
+  /// The model itself, with its tokenizer and its length limit.
+  const TextClassifier& classifier() const { return classifier_; }
+
+ private:
+  explicit Reranker(TextClassifier classifier) : classifier_(std::move(classifier)) {}
+
+  TextClassifier classifier_;
+};
+
+}  // namespace attend::inline ATTEND_ISA

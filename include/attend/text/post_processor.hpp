@@ -1,0 +1,78 @@
+// The special tokens that go around one text, and around a pair.
+#pragma once
+
+#include <algorithm>
+#include <string>
+#include <utility>
+#include <vector>
+
+#include "attend/text/tokenizer_config.hpp"
+
+namespace attend::text {
+
+inline void use_bert_templates(TokenId cls, TokenId sep, Pipeline& pipeline) {
+  pipeline.single = {{cls}, {sep}};
+  pipeline.pair = {{cls, 0}, {PairPiece::first, 0}, {sep, 0}, {PairPiece::second, 1}, {sep, 1}};
+}
+
+inline void use_roberta_templates(TokenId cls, TokenId sep, Pipeline& pipeline) {
+  pipeline.single = {{cls}, {sep}};
+  pipeline.pair = {{cls}, {PairPiece::first}, {sep}, {sep}, {PairPiece::second}, {sep}};
+}
+
+inline TokenId read_special_id(const Config& step, const Json& id, Index size) {
+  if (id.is_number_integer() && id >= 0 && id < size) return id.get<TokenId>();
+  throw FileError(step.name(), ": the post-processor adds the id ", id.dump(), ", but there are ", size, " tokens");
+}
+
+/// The "single" or the "pair" of a TemplateProcessing step.
+inline std::vector<PairPiece> read_pieces(const Config& step, const std::string& key, Index size) {
+  const Config specials = section(step, "special_tokens");
+  std::vector<PairPiece> pieces;
+  for (const Json& json : step.get<Json>(key)) {
+    const Config item(json, step.name());
+    const Config piece = section(item, item.has("Sequence") ? "Sequence" : "SpecialToken");
+    const auto name = piece.get<std::string>("id");
+    const TokenId type = piece.get("type_id", 0);
+    if (item.has("Sequence")) {
+      pieces.push_back({name == "B" && key == "pair" ? PairPiece::second : PairPiece::first, type});
+    } else {
+      for (const Json& id : section(specials, name).get<Json>("ids")) pieces.push_back({read_special_id(step, id, size), type});
+    }
+  }
+  for (const TokenId text : {PairPiece::first, key == "pair" ? PairPiece::second : PairPiece::first}) {
+    const auto count = std::count_if(pieces.begin(), pieces.end(), [&](PairPiece piece) { return piece.id == text; });
+    if (count != 1)
+      throw FileError(step.name(), ": the post-processor holds the text ", count, " times, expected once");
+  }
+  return pieces;
+}
+
+inline void read_post_processor(const std::vector<Config>& steps, Pipeline& pipeline) {
+  for (const Config& step : steps) {
+    const auto kind = step.get<std::string>("type");
+    require_kind(step, "post-processor", kind,
+                 {"TemplateProcessing", "BertProcessing", "RobertaProcessing", "ByteLevel"});
+    if (kind == "ByteLevel") continue;  // it only moves offsets
+    if (!pipeline.single.before.empty() || !pipeline.single.after.empty())
+      throw FileError(step.name(), ": only one post-processor may add tokens");
+    if (kind != "TemplateProcessing") {
+      const auto id = [&](const char* key) {
+        return read_special_id(step, step.get<std::pair<Json, Json>>(key).second, pipeline.size);
+      };
+      (kind == "BertProcessing" ? use_bert_templates : use_roberta_templates)(id("cls"), id("sep"), pipeline);
+      continue;
+    }
+    std::vector<TokenId>* side = &pipeline.single.before;
+    for (const PairPiece piece : read_pieces(step, "single", pipeline.size)) {
+      if (piece.id == PairPiece::first) {
+        side = &pipeline.single.after;
+      } else {
+        side->push_back(piece.id);
+      }
+    }
+    if (step.has("pair")) pipeline.pair = read_pieces(step, "pair", pipeline.size);
+  }
+}
+
+}  // namespace attend::text
