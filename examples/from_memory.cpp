@@ -1,5 +1,6 @@
 // Usage: from_memory MODEL_FOLDER TEXT
-// A model's files may come from an archive, a database or the program's own data. Here they come from a folder.
+// A model's files may come from an archive, a database or the program's own data. Here they come from a
+// folder.
 #include <attend/tasks/text_classifier.hpp>
 #include <filesystem>
 #include <fstream>
@@ -11,7 +12,8 @@ int main(int argc, char** argv) try {
   std::map<std::string, std::string> bytes;  // they must outlive the classifier
   for (const auto& entry : std::filesystem::directory_iterator(argv[1])) {
     if (entry.is_regular_file())
-      bytes[entry.path().filename()] = (std::ostringstream() << std::ifstream(entry.path(), std::ios::binary).rdbuf()).str();
+      bytes[entry.path().filename()] =
+          (std::ostringstream() << std::ifstream(entry.path(), std::ios::binary).rdbuf()).str();
   }
 
   const auto files = attend::ModelFiles::from_memory({bytes.begin(), bytes.end()});

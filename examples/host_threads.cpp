@@ -1,5 +1,6 @@
 // Usage: host_threads MODEL_FOLDER TEXT
-// Runs a model on threads that the program already has, so that attend starts none. Eigen's pool stands for them.
+// Runs a model on threads that the program already has, so that attend starts none. Eigen's pool stands for
+// them.
 #include <atomic>
 #include <attend/tasks/text_classifier.hpp>
 #include <exception>
@@ -47,7 +48,8 @@ class HostExecutor final : public attend::Executor {
 int main(int argc, char** argv) try {
   if (argc != 3) throw attend::Error("usage: host_threads MODEL_FOLDER TEXT");
   Eigen::ThreadPool pool(3);
-  const auto classifier = attend::TextClassifier::load(argv[1], {.executor = std::make_shared<HostExecutor>(pool)});
+  const auto classifier =
+      attend::TextClassifier::load(argv[1], {.executor = std::make_shared<HostExecutor>(pool)});
   const attend::Prediction prediction = classifier.classify(argv[2]);
   std::cout << prediction.label << ' ' << prediction.score << '\n';
 } catch (const std::exception& error) {

@@ -227,16 +227,19 @@ int run(int argc, char** argv) {
     add_prompt(command, prompt);
     command.callback([&] { embed(options, input, prompt); });
   });
-  add_command("rerank", "Order texts by how well they answer a query", default_reranker, [&](CLI::App& command) {
-    add_texts(command, input);
-    command.add_option("-q,--query", query, "What the texts should answer")->required();
-    command.callback([&] { rerank(options, input, query); });
-  });
-  add_command("explain", "Draw the attention over one text as a web page", default_classifier, [&](CLI::App& command) {
-    add_texts(command, input);
-    command.add_option("-o,--output", page, "The HTML file to write, or - for stdout")->required();
-    command.callback([&] { explain(options, input, page); });
-  });
+  add_command("rerank", "Order texts by how well they answer a query", default_reranker,
+              [&](CLI::App& command) {
+                add_texts(command, input);
+                command.add_option("-q,--query", query, "What the texts should answer")->required();
+                command.callback([&] { rerank(options, input, query); });
+              });
+  add_command(
+      "explain", "Draw the attention over one text as a web page", default_classifier,
+      [&](CLI::App& command) {
+        add_texts(command, input);
+        command.add_option("-o,--output", page, "The HTML file to write, or - for stdout")->required();
+        command.callback([&] { explain(options, input, page); });
+      });
   add_command("train", "Fine-tune a classifier on labelled texts", default_encoder, [&](CLI::App& command) {
     add_labelled_input(command, input);
     add_training(command, training);

@@ -21,6 +21,7 @@ from make_model_fixtures import FIXTURES, TEXTS, AutoClassifier
 BASES = [
     "distilbert",
     "bert",
+    "roberta",
     "distilbert-f16-sharded",
     "bert-bf16",
     "distilbert-linear-head",

@@ -157,6 +157,9 @@ def main() -> None:
         for name in [family, f"{family}-linear-head"]:
             model = Classifier(MODELS / name)
             runs[name] = train(model, TEXTS, labels_for(model), 1e-3)
+    write_gradients("roberta")
+    model = Classifier(MODELS / "roberta")
+    runs["roberta"] = train(model, TEXTS, labels_for(model), 1e-3)
     if published:
         model = Classifier(Path(os.environ.get("ATTEND_MODELS", "")) / PUBLISHED[0])
         runs["published"] = train(model, [text for text, _ in REVIEWS], [label for _, label in REVIEWS], 2e-5)

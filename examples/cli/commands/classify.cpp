@@ -20,7 +20,8 @@ void classify(const CommonOptions& options, const InputOptions& input, const Win
                   line_end(record, prediction.truncated, classifier.max_length()));
   };
   for_each_batch(reader, encoder_batch_bytes(options), "classify", [&](const std::vector<Record>& batch) {
-    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
+    const std::vector<Prediction> predictions =
+        classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], predictions[i]);
     return output;

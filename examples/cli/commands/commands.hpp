@@ -29,7 +29,8 @@ struct PromptFlags {
 };
 
 void classify(const CommonOptions& options, const InputOptions& input, const WindowFlags& windows);
-void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels, const WindowFlags& windows);
+void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels,
+              const WindowFlags& windows);
 void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query);
 void explain(const CommonOptions& options, const InputOptions& input, const std::string& output);

@@ -12,12 +12,14 @@ void embed(const CommonOptions& options, const InputOptions& input, const Prompt
     note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");
   const auto line = [&](const Record& record, const Embedding& embedding) {
     if (options.json)
-      return json_line(JsonObject().add("embedding", embedding.values).add("truncated", embedding.truncated), record);
+      return json_line(JsonObject().add("embedding", embedding.values).add("truncated", embedding.truncated),
+                       record);
     constexpr std::size_t shown = 4;
     std::string values;
     for (const float value : std::span(embedding.values).first(std::min(shown, embedding.values.size())))
       values += concat(std::signbit(value) ? "" : " ", fixed(value, 4), ' ');
-    return concat(values, "... (", embedding.values.size(), " values)  ", line_end(record, embedding.truncated, embedder.max_length()));
+    return concat(values, "... (", embedding.values.size(), " values)  ",
+                  line_end(record, embedding.truncated, embedder.max_length()));
   };
   for_each_batch(reader, encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
     const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), {prompt.prompt, prompt.name});

@@ -6,7 +6,8 @@
 
 namespace attend::cli {
 
-void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels, const WindowFlags& windows) {
+void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels,
+              const WindowFlags& windows) {
   input.labelled = true;
   Reader reader(input);
   const auto classifier = TextClassifier::load(model_folder(options.model), options.load);
@@ -23,7 +24,8 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
     std::vector<std::size_t> truths;
     truths.reserve(batch.size());
     for (const Record& record : batch) truths.push_back(matcher.index(record.label, reader.place(record)));
-    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
+    const std::vector<Prediction> predictions =
+        classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
     for (std::size_t i = 0; i < batch.size(); ++i) {
       matrix.add(truths[i], static_cast<std::size_t>(predictions[i].index));
       if (predictions[i].truncated) ++truncated;

@@ -12,7 +12,8 @@ std::string only_text(const InputOptions& input) {
   Reader reader(input);
   const std::vector<Record> records = reader.next_batch(max_text_bytes);
   if (records.size() != 1 || !reader.next_batch(1).empty())
-    throw FlagError("explain takes one text, and got ", records.empty() ? "none" : "several; put it in quotes, or on one line");
+    throw FlagError("explain takes one text, and got ",
+                    records.empty() ? "none" : "several; put it in quotes, or on one line");
   return records.front().text;
 }
 
@@ -24,7 +25,8 @@ void explain(const CommonOptions& options, const InputOptions& input, const std:
   const LoadOptions load = settled(options.load);
   const StoredEncoder stored(files);
   const TextInput reading(files, stored.config, load.executor);
-  const Encoding encoding = reading.tokenizer().encode(text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});
+  const Encoding encoding = reading.tokenizer().encode(
+      text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});
 
   Explanation explanation{.model = options.model, .truncated = encoding.truncated};
   for (const TokenId& id : encoding.ids) {
@@ -44,7 +46,11 @@ void explain(const CommonOptions& options, const InputOptions& input, const std:
   if (output == "-") return print(page);
   if (!write_all(Descriptor(output, O_WRONLY | O_CREAT | O_TRUNC).get(), page))
     throw FileError("cannot write ", output, ": ", errno_text());
-  print(options.json ? JsonObject().add("output", output).add("tokens", encoding.ids.size()).add("truncated", encoding.truncated).line()
+  print(options.json ? JsonObject()
+                           .add("output", output)
+                           .add("tokens", encoding.ids.size())
+                           .add("truncated", encoding.truncated)
+                           .line()
                      : concat("wrote ", printable(output), '\n'));
 }
 

@@ -10,7 +10,8 @@ void rerank(const CommonOptions& options, const InputOptions& input, const std::
   reader.before_long_text([&] { reranker.classifier().trim_memory(); });
   const auto line = [&](const Record& record, const Relevance& result) {
     if (!options.json) {
-      return concat(fixed(result.score, 4), "  [", result.index, "]  ", line_end(record, result.truncated, reranker.classifier().max_length()));
+      return concat(fixed(result.score, 4), "  [", result.index, "]  ",
+                    line_end(record, result.truncated, reranker.classifier().max_length()));
     }
     JsonObject json;
     json.add("index", result.index).add("logit", result.logit).add("score", result.score);

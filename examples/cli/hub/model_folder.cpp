@@ -17,8 +17,9 @@ namespace {
 /// Says whether a file is in the snapshot, perhaps after fetching it.
 using Obtain = std::function<bool(const std::string&)>;
 
-constexpr std::array optional_files{"tokenizer_config.json", "special_tokens_map.json", "added_tokens.json",
-                                    "generation_config.json", "tokenizer.json", sentence_modules_file};
+constexpr std::array optional_files{"tokenizer_config.json", "special_tokens_map.json",
+                                    "added_tokens.json",     "generation_config.json",
+                                    "tokenizer.json",        sentence_modules_file};
 
 bool is_hub_id(std::string_view model) {
   const std::size_t slash = model.find('/');
@@ -57,10 +58,12 @@ std::vector<std::string> sentence_files(const std::filesystem::path& snapshot) {
   return names;
 }
 
-/// Whether nothing that decides an embedding can be missing. Libraries do not look for the older names of a file
-/// that they have found.
+/// Whether nothing that decides an embedding can be missing. Libraries do not look for the older names of a
+/// file that they have found.
 bool has_sentence_files(const hub::Cache& cache, const std::string& commit) {
-  const auto known = [&](const std::string& name) { return cache.has(commit, name) || cache.known_absent(commit, name); };
+  const auto known = [&](const std::string& name) {
+    return cache.has(commit, name) || cache.known_absent(commit, name);
+  };
   std::vector<std::string> names = sentence_files(cache.snapshot(commit));
   if (cache.has(commit, sentence_encoder_files.front())) {
     for (const char* name : sentence_encoder_files) std::erase(names, name);
@@ -132,7 +135,8 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     if (!commit) continue;
     const auto dangles = [&](const char* name) { return cache.dangles(*commit, name); };
     if (std::any_of(optional_files.begin(), optional_files.end(), dangles)) continue;
-    const bool embeds = parts == Parts::embedder || (parts == Parts::everything && cache.has(*commit, sentence_modules_file));
+    const bool embeds =
+        parts == Parts::embedder || (parts == Parts::everything && cache.has(*commit, sentence_modules_file));
     if (embeds && !hub::offline() && !has_sentence_files(cache, *commit)) continue;
     const Obtain has = [&](const std::string& name) { return cache.has(*commit, name); };
     // vocab.txt does not say whether to lowercase, so a snapshot that never asked for the settings is short.

@@ -32,7 +32,8 @@ inline Json parse_json(std::string_view text, const std::string& name, Json::val
   }
   try {
     Json json = Json::parse(text);
-    if (json.type() != expected) throw FileError(name, " holds a JSON ", json.type_name(), ", expected an ", Json(expected).type_name());
+    if (json.type() != expected)
+      throw FileError(name, " holds a JSON ", json.type_name(), ", expected an ", Json(expected).type_name());
     return json;
   } catch (const Json::exception& error) {
     throw FileError(name, " is not valid JSON: ", error.what());

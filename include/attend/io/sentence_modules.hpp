@@ -12,7 +12,8 @@ namespace attend {
 inline constexpr const char* sentence_modules_file = "modules.json";
 inline constexpr const char* sentence_prompts_file = "config_sentence_transformers.json";
 /// The first of these that exists holds the encoder's settings.
-inline constexpr std::array sentence_encoder_files{"sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json"};
+inline constexpr std::array sentence_encoder_files{
+    "sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json"};
 
 struct SentenceModule {
   std::string type;    ///< such as "Pooling"; a class of another package keeps its whole name
@@ -25,10 +26,12 @@ inline std::vector<SentenceModule> read_sentence_modules(const File& file) {
   std::vector<SentenceModule> modules;
   for (const Json& json : parse_json(file.bytes(), file.name(), Json::value_t::array)) {
     const Config module(json, file.name());
-    SentenceModule& added = modules.emplace_back(SentenceModule{module.get<std::string>("type"), module.get<std::string>("path", "")});
+    SentenceModule& added = modules.emplace_back(
+        SentenceModule{module.get<std::string>("type"), module.get<std::string>("path", "")});
     if (added.type.starts_with("sentence_transformers.")) added.type.erase(0, added.type.rfind('.') + 1);
     // A downloaded list must not reach outside its folder.
-    if (added.folder.starts_with('.') || added.folder.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos ||
+    if (added.folder.starts_with('.') ||
+        added.folder.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos ||
         (added.folder.empty() && added.type == "Pooling")) {
       throw FileError(file.name(), ": the path ", Json(added.folder), " is not a plain folder name");
     }

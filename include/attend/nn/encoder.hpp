@@ -13,7 +13,8 @@ namespace attend::inline ATTEND_ISA {
 /// The rows that an encoder returns. With `first_token`, its last layer skips the work for the others.
 enum class EncoderOutput : std::uint8_t { all_tokens, first_token };
 
-/// DistilBERT, BERT and RoBERTa. For inference it is immutable once built, and so safe to call from many threads.
+/// DistilBERT, BERT and RoBERTa. For inference it is immutable once built, and so safe to call from many
+/// threads.
 template <Backend B = Cpu<>>
 class Encoder {
  public:
@@ -23,7 +24,8 @@ class Encoder {
       : config_(config),
         backend_(std::move(backend)),
         words_(backend_.pack_table(parameters.words, config.padding)),
-        positions_(backend_.pack_table(parameters.positions, config.family->counts_from_padding ? config.padding : -1)),
+        positions_(backend_.pack_table(parameters.positions,
+                                       config.family->counts_from_padding ? config.padding : -1)),
         token_types_(backend_.pack_table(parameters.token_types)),
         embedding_norm_(pack_norm(parameters.embedding_norm)) {
     for (EncoderLayerParameters& stored : parameters.layers) {
@@ -54,7 +56,7 @@ class Encoder {
     Matrix x = b.dropout(embed(batch), dropout.hidden);
     for (const Layer& w : layers_) {
       AttentionOptions options{.query_starts = batch.offsets,
-                             .scale = folds ? std::optional(1.0) : std::nullopt};
+                               .scale = folds ? std::optional(1.0) : std::nullopt};
       if (weights) options.weights = (*weights)[&w - layers_.data()];
       const Matrix context = attend_to_itself(x, w, batch, options);
       x = linear_norm(b, context, w.out, {.dropout = dropout.attention_output, .residual = &x},
@@ -87,7 +89,8 @@ class Encoder {
         throw ArgumentError("Encoder: got a sequence of ", length, " tokens, expected 1 to ",
                             config_.max_length());
       }
-      config_.number_tokens(std::span(batch.ids).subspan(batch.offsets[s], length), &positions[batch.offsets[s]]);
+      config_.number_tokens(std::span(batch.ids).subspan(batch.offsets[s], length),
+                            &positions[batch.offsets[s]]);
     }
     if (!batch.positions.empty()) positions = batch.positions;
     if (positions.size() != batch.ids.size())
@@ -101,7 +104,8 @@ class Encoder {
   }
 
   /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
-  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch, AttentionOptions& options) const {
+  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch,
+                          AttentionOptions& options) const {
     const B& b = backend_;
     if (!w.first_token)
       return b.attention(b.linear(x, w.qkv, {}), config_.heads, options, config_.dropout.attention);

@@ -30,12 +30,12 @@ struct EncoderFamily {
 
   std::string_view model_type{};  ///< also the prefix of its tensors
   const char* classifier_class = nullptr;
-  Keys keys{"hidden_size", "num_hidden_layers", "num_attention_heads", "intermediate_size", "hidden_act",
-      "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"};
-  Names names{"encoder.layer.", "attention.self.query", "attention.self.key", "attention.self.value",
-      "attention.output.dense", "attention.output.LayerNorm", "intermediate.dense", "output.dense",
-      "output.LayerNorm"};
-  bool distilled = false;  ///< no token types, a fixed epsilon, and dropouts of its own
+  Keys keys{"hidden_size", "num_hidden_layers",   "num_attention_heads",          "intermediate_size",
+            "hidden_act",  "hidden_dropout_prob", "attention_probs_dropout_prob", "classifier_dropout"};
+  Names names{"encoder.layer.",       "attention.self.query",   "attention.self.key",
+              "attention.self.value", "attention.output.dense", "attention.output.LayerNorm",
+              "intermediate.dense",   "output.dense",           "output.LayerNorm"};
+  bool distilled = false;            ///< no token types, a fixed epsilon, and dropouts of its own
   bool counts_from_padding = false;  ///< positions start after the padding id, and skip padding tokens
   Head head{};
 };
@@ -44,9 +44,9 @@ inline constexpr std::array<EncoderFamily, 3> encoder_families{{
     {.model_type = "distilbert",
      .classifier_class = "DistilBertForSequenceClassification",
      .keys = {"dim", "n_layers", "n_heads", "hidden_dim", "activation", "dropout", "attention_dropout",
-      "seq_classif_dropout"},
-     .names = {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin", "attention.out_lin",
-      "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"},
+              "seq_classif_dropout"},
+     .names = {"transformer.layer.", "attention.q_lin", "attention.k_lin", "attention.v_lin",
+               "attention.out_lin", "sa_layer_norm", "ffn.lin1", "ffn.lin2", "output_layer_norm"},
      .distilled = true,
      .head = {.pooler = "pre_classifier", .activation = Activation::relu}},
     {.model_type = "bert",
@@ -125,7 +125,7 @@ struct EncoderConfig {
     refuse("pruned_heads", Json::object());
   }
 
- /// The most tokens in a sequence.
+  /// The most tokens in a sequence.
   Index max_length() const { return family->counts_from_padding ? positions - padding - 1 : positions; }
 
   /// Writes the position of each token of one sequence.

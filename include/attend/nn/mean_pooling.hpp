@@ -12,7 +12,9 @@ template <Backend B>
 class MeanPooling {
  public:
   MeanPooling(const B& backend, Index width, Index heads)
-      : zeros_(backend.pack_table(Parameter<>::of(Tensor<float, 2>(1, width)))), heads_(heads), size_(width / heads) {}
+      : zeros_(backend.pack_table(Parameter<>::of(Tensor<float, 2>(1, width)))),
+        heads_(heads),
+        size_(width / heads) {}
 
   /// From [tokens, width] to [sequences, width].
   typename B::Matrix forward(const B& b, const typename B::Matrix& x, const TokenBatch& batch) const {

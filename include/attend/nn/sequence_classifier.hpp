@@ -18,8 +18,8 @@ struct HeadParameters {
     const auto& head = config.family->head;
     const std::string name = linear ? "linear" : head.classifier;
     if (!checkpoint.has(name + ".weight")) {
-      throw FileError(checkpoint.name(),
-                      " has no tensor \"", name, ".weight\": it has no trained head to classify with. ",
+      throw FileError(checkpoint.name(), " has no tensor \"", name,
+                      ".weight\": it has no trained head to classify with. ",
                       "Use a checkpoint that was fine-tuned for classification");
     }
     const auto shape = checkpoint.shape(name + ".weight");

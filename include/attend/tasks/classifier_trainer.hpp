@@ -21,8 +21,8 @@
 
 namespace attend::inline ATTEND_ISA {
 
-/// Fine-tunes a DistilBERT, BERT or RoBERTa checkpoint to classify texts. The same data and options give the same
-/// bits at any thread count. Use it from one thread at a time.
+/// Fine-tunes a DistilBERT, BERT or RoBERTa checkpoint to classify texts. The same data and options give the
+/// same bits at any thread count. Use it from one thread at a time.
 class ClassifierTrainer {
  public:
   /// It keeps no reference to its arguments. A template, so that only programs that train compile the

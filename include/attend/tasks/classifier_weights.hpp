@@ -47,7 +47,8 @@ class ClassifierWeights {
       if (base.has(name)) files_[name] = base.open(name).bytes();
     }
     // Without a limit, Transformers' tokenizer would not cut texts to what the model takes.
-    files_.try_emplace("tokenizer_config.json", Json{{"model_max_length", config_.max_length()}}.dump(2) + "\n");
+    files_.try_emplace("tokenizer_config.json",
+                       Json{{"model_max_length", config_.max_length()}}.dump(2) + "\n");
   }
 
   const EncoderConfig& config() const { return config_; }
@@ -67,7 +68,8 @@ class ClassifierWeights {
       writer.add(pooler_name(prefix_) + ".weight", {config_.width, config_.width},
                  stored.pooler_weight.data());
       writer.add(pooler_name(prefix_) + ".bias", {config_.width}, stored.pooler_bias.data());
-      writer.add(classifier_name() + ".weight", {label_count(), config_.width}, stored.classifier_weight.data());
+      writer.add(classifier_name() + ".weight", {label_count(), config_.width},
+                 stored.classifier_weight.data());
       writer.add(classifier_name() + ".bias", {label_count()}, stored.classifier_bias.data());
     }
     std::map<std::string, Pieces> files{{"model.safetensors", writer.pieces()}};

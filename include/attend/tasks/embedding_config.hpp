@@ -36,7 +36,8 @@ struct EmbeddingConfig {
     if (prompts.contains(name)) return prompts.at(name);
     std::string names;
     for (const auto& [known, prompt] : prompts) names += concat(names.empty() ? "" : ", ", known);
-    throw ArgumentError("the model has no prompt named \"", name, "\"; it has ", names.empty() ? "none" : names);
+    throw ArgumentError("the model has no prompt named \"", name, "\"; it has ",
+                        names.empty() ? "none" : names);
   }
 
  private:
@@ -49,7 +50,8 @@ struct EmbeddingConfig {
       text::require_kind(where, "module", module.type, {"Transformer", "Pooling", "Normalize"});
       order += concat(order.empty() ? "" : " + ", module.type);
     }
-    text::require_kind(where, "list of modules", order, {"Transformer + Pooling", "Transformer + Pooling + Normalize"});
+    text::require_kind(where, "list of modules", order,
+                       {"Transformer + Pooling", "Transformer + Pooling + Normalize"});
     if (!modules[0].folder.empty()) {
       throw FileError(file.name(), ": the encoder is in ", modules[0].folder,
                       ", expected beside it; load and save the model with a current sentence-transformers");
@@ -62,11 +64,13 @@ struct EmbeddingConfig {
     pools_prompt = config.get("include_prompt", true);
     std::vector<std::string> names;
     if (config.has("pooling_mode")) {
-      names = config.get<Json>("pooling_mode").is_array() ? config.get<std::vector<std::string>>("pooling_mode")
-                                                          : std::vector{config.get<std::string>("pooling_mode")};
+      names = config.get<Json>("pooling_mode").is_array()
+                  ? config.get<std::vector<std::string>>("pooling_mode")
+                  : std::vector{config.get<std::string>("pooling_mode")};
     } else {
       for (const auto& item : config.json().items()) {
-        if (item.key().starts_with("pooling_mode_") && config.get(item.key(), false)) names.push_back(item.key());
+        if (item.key().starts_with("pooling_mode_") && config.get(item.key(), false))
+          names.push_back(item.key());
       }
     }
     if (!names.empty()) pooling.clear();
@@ -93,9 +97,11 @@ struct EmbeddingConfig {
   void read_prompts(const Config& config) {
     if (config.has("truncate_dim")) max_dimensions = config.size("truncate_dim");
     const Config stored = text::section(config, "prompts");
-    for (const auto& item : stored.json().items()) prompts[item.key()] = stored.get<std::string>(item.key(), "");
+    for (const auto& item : stored.json().items())
+      prompts[item.key()] = stored.get<std::string>(item.key(), "");
     if (config.has("default_prompt_name"))
-      default_prompt = Config(Json(prompts), config.name() + ": \"prompts\"").get<std::string>(config.get<std::string>("default_prompt_name"));
+      default_prompt = Config(Json(prompts), config.name() + ": \"prompts\"")
+                           .get<std::string>(config.get<std::string>("default_prompt_name"));
   }
 };
 

@@ -22,7 +22,10 @@ struct StoredEncoder {
   explicit StoredEncoder(const ModelFiles& files)
       : json(files.open("config.json")), config(json), checkpoint(files), parameters(checkpoint, config) {}
 
-  bool has_head() const { return checkpoint.has("linear.weight") || checkpoint.has(concat(config.family->head.classifier, ".weight")); }
+  bool has_head() const {
+    return checkpoint.has("linear.weight") ||
+           checkpoint.has(concat(config.family->head.classifier, ".weight"));
+  }
   HeadParameters head() const { return {checkpoint, config, parameters.prefix}; }
 };
 
@@ -35,29 +38,38 @@ class EncoderModel {
   using Rows = TensorView<const float, 2>;
 
   /// One row of logits for each sequence.
-  static EncoderModel of_logits(StoredEncoder stored, const HeadParameters& head, const LoadOptions& options) {
+  static EncoderModel of_logits(StoredEncoder stored, const HeadParameters& head,
+                                const LoadOptions& options) {
     EncoderModel model(stored, false);
     with_backend(options, [&]<class B>(const B& backend) {
-      const auto classifier = std::make_shared<const SequenceClassifier<B>>(stored.config, std::move(stored.parameters), head, backend);
+      const auto classifier = std::make_shared<const SequenceClassifier<B>>(
+          stored.config, std::move(stored.parameters), head, backend);
       model.limits_ = B::limits;
-      model.forward_ = backend.serve([classifier](const TokenBatch& batch) { return classifier->forward(batch); });
+      model.forward_ =
+          backend.serve([classifier](const TokenBatch& batch) { return classifier->forward(batch); });
     });
     return model;
   }
 
   static EncoderModel of_states(StoredEncoder stored, States states, const LoadOptions& options) {
     EncoderModel model(stored, states == States::all_tokens);
-    const auto output = states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
+    const auto output =
+        states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
     with_backend(options, [&]<class B>(const B& backend) {
-      const auto encoder = std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
-      const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(backend, stored.config.width, stored.config.heads) : nullptr;
+      const auto encoder =
+          std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
+      const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(
+                                                     backend, stored.config.width, stored.config.heads)
+                                               : nullptr;
       model.limits_ = B::limits;
       model.forward_ = backend.serve([encoder, mean](const TokenBatch& batch) {
         auto x = encoder->forward(batch);
         if (mean) x = mean->forward(encoder->backend(), x, batch);
         return x;
       });
-      model.weigh_ = [encoder](const TokenBatch& batch, Tensor<float, 4>& weights) { encoder->forward(batch, &weights); };
+      model.weigh_ = [encoder](const TokenBatch& batch, Tensor<float, 4>& weights) {
+        encoder->forward(batch, &weights);
+      };
     });
     return model;
   }

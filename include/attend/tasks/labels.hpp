@@ -17,9 +17,9 @@ struct Prediction {
   int index = 0;    ///< of `label` among the classifier's labels
   float score = 0;  ///< the label's probability; for a regression head, its value
   std::vector<float> logits;
-  bool truncated = false;  ///< the text was longer than the model takes, and was cut
+  bool truncated = false;       ///< the text was longer than the model takes, and was cut
   std::vector<float> scores{};  ///< the `score` of every label
-  Index windows = 1;  ///< the parts that the text was read in
+  Index windows = 1;            ///< the parts that the text was read in
 };
 
 inline float sigmoid_score(float logit) { return 1 / (1 + std::exp(-logit)); }

@@ -18,7 +18,8 @@ struct Relevance {
 
 /// Best first. Equals keep their order.
 inline void sort_by_relevance(std::vector<Relevance>& results) {
-  std::stable_sort(results.begin(), results.end(), [](const Relevance& a, const Relevance& b) { return a.logit > b.logit; });
+  std::stable_sort(results.begin(), results.end(),
+                   [](const Relevance& a, const Relevance& b) { return a.logit > b.logit; });
 }
 
 /// Orders documents by how well they answer a query, with a cross-encoder: a classifier of pairs that has one

@@ -21,9 +21,9 @@ struct ClassifyOptions {
   std::optional<Index> overlap{};
 };
 
-/// Text in, label out, from a Hugging Face DistilBERT, BERT or RoBERTa checkpoint. Copies share the model, and it is
-/// safe to call from many threads. On the CPU, a text's logits depend neither on its batch nor on the thread
-/// count.
+/// Text in, label out, from a Hugging Face DistilBERT, BERT or RoBERTa checkpoint. Copies share the model,
+/// and it is safe to call from many threads. On the CPU, a text's logits depend neither on its batch nor on
+/// the thread count.
 class TextClassifier {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
@@ -31,7 +31,8 @@ class TextClassifier {
     options = settled(options);
     StoredEncoder stored(files);
     const HeadParameters head = stored.head();
-    return {TextInput(files, stored.config, options.executor), Labels(stored.json, head.outputs(), head.linear()),
+    return {TextInput(files, stored.config, options.executor),
+            Labels(stored.json, head.outputs(), head.linear()),
             EncoderModel::of_logits(std::move(stored), head, options)};
   }
 
@@ -49,12 +50,15 @@ class TextClassifier {
     });
     return predictions;
   }
-  std::vector<Prediction> classify(std::initializer_list<std::string_view> texts, const ClassifyOptions& options = {}) const {
+  std::vector<Prediction> classify(std::initializer_list<std::string_view> texts,
+                                   const ClassifyOptions& options = {}) const {
     return classify(TextList(texts), options);
   }
 
   /// For a model that reads two texts at once, such as a premise and a hypothesis.
-  std::vector<Prediction> classify_pairs(std::span<const TextPair> pairs) const { return classify_cut(pairs); }
+  std::vector<Prediction> classify_pairs(std::span<const TextPair> pairs) const {
+    return classify_cut(pairs);
+  }
   Prediction classify_pair(std::string_view first, std::string_view second) const {
     const TextPair pair{first, second};
     return std::move(classify_pairs({&pair, 1}).front());
@@ -88,7 +92,8 @@ class TextClassifier {
     return predictions;
   }
 
-  void classify_in_windows(std::span<const std::string_view> texts, Index overlap, std::vector<Prediction>& predictions) const {
+  void classify_in_windows(std::span<const std::string_view> texts, Index overlap,
+                           std::vector<Prediction>& predictions) const {
     std::vector<Encoding> windows;
     std::vector<Index> counts;
     for (const std::string_view text : texts) {

@@ -25,7 +25,9 @@ struct Embedding {
 inline float cosine_similarity(const Embedding& a, const Embedding& b) {
   if (a.values.size() != b.values.size())
     throw ArgumentError("cosine_similarity: got ", a.values.size(), " and ", b.values.size(), " values");
-  const auto vector = [](const Embedding& e) { return Eigen::VectorXf::Map(e.values.data(), std::ssize(e.values)); };
+  const auto vector = [](const Embedding& e) {
+    return Eigen::VectorXf::Map(e.values.data(), std::ssize(e.values));
+  };
   const float lengths = vector(a).norm() * vector(b).norm();
   return lengths > 0 ? std::clamp(vector(a).dot(vector(b)) / lengths, -1.0F, 1.0F) : 0;
 }
@@ -36,8 +38,8 @@ struct EmbedOptions {
   std::string prompt_name{};            ///< one of the model's own prompts
 };
 
-/// Text in, vector out, as sentence-transformers gives it. Copies share the model, and it is safe to call from
-/// many threads. On the CPU, an embedding depends neither on its batch nor on the thread count.
+/// Text in, vector out, as sentence-transformers gives it. Copies share the model, and it is safe to call
+/// from many threads. On the CPU, an embedding depends neither on its batch nor on the thread count.
 class TextEmbedder {
  public:
   static TextEmbedder load(const ModelFiles& files, LoadOptions options = {}) {
@@ -69,7 +71,8 @@ class TextEmbedder {
     });
     return embeddings;
   }
-  std::vector<Embedding> embed(std::initializer_list<std::string_view> texts, const EmbedOptions& options = {}) const {
+  std::vector<Embedding> embed(std::initializer_list<std::string_view> texts,
+                               const EmbedOptions& options = {}) const {
     return embed(TextList(texts), options);
   }
 
@@ -92,13 +95,15 @@ class TextEmbedder {
   /// The two usual poolings are the back end's work. Their one row then passes through `pool` unchanged.
   static States states_for(const EmbeddingConfig& config) {
     if (config.pools_prompt && config.pooling == std::vector{Pooling::mean}) return States::mean;
-    if (config.pools_prompt && config.pooling == std::vector{Pooling::first_token}) return States::first_token;
+    if (config.pools_prompt && config.pooling == std::vector{Pooling::first_token})
+      return States::first_token;
     return States::all_tokens;
   }
 
   const std::string& prompt_for(const EmbedOptions& options) const {
     if (options.prompt_name.empty()) return options.prompt ? *options.prompt : config_.default_prompt;
-    if (options.prompt) throw ArgumentError("embed: got both a prompt and a prompt_name, expected at most one");
+    if (options.prompt)
+      throw ArgumentError("embed: got both a prompt and a prompt_name, expected at most one");
     return config_.prompt_named(options.prompt_name);
   }
 
@@ -112,7 +117,8 @@ class TextEmbedder {
   std::vector<float> vector_of(EncoderModel::Rows states, Index skipped) const {
     std::vector<float> values;
     values.reserve(dimensions());
-    for (const Pooling mode : config_.pooling) pool(mode, states, std::min(skipped, states.shape(0) - 1), values);
+    for (const Pooling mode : config_.pooling)
+      pool(mode, states, std::min(skipped, states.shape(0) - 1), values);
     if (config_.normalize) {
       const double length = std::sqrt(std::inner_product(values.begin(), values.end(), values.begin(), 0.0));
       const auto factor = static_cast<float>(1 / std::max(length, 1e-12));

@@ -31,7 +31,8 @@ class TextInput {
   TextInput(const ModelFiles& files, const EncoderConfig& config, std::shared_ptr<Executor> executor,
             Index max_length = 0, bool lowercase = false)
       : tokenizer_(Tokenizer::load(files, lowercase)),
-        max_length_(max_length > 0 ? std::min(max_length, config.max_length()) : length_limit(files, config.max_length())),
+        max_length_(max_length > 0 ? std::min(max_length, config.max_length())
+                                   : length_limit(files, config.max_length())),
         executor_(std::move(executor)) {
     check_vocabulary(files, tokenizer_.size(), config.vocabulary);
   }
@@ -47,11 +48,14 @@ class TextInput {
     });
   }
 
-  static void run_encoded(const EncoderModel& model, const std::vector<Encoding>& encodings, const auto& take) {
+  static void run_encoded(const EncoderModel& model, const std::vector<Encoding>& encodings,
+                          const auto& take) {
     const bool typed = model.config().token_types > 1;  // Transformers gives the others no types
     model.run(
         std::ssize(encodings),
-        [&](Index i) { return TokenSequence{encodings[i].ids, typed ? encodings[i].types : std::span<const TokenId>()}; },
+        [&](Index i) {
+          return TokenSequence{encodings[i].ids, typed ? encodings[i].types : std::span<const TokenId>()};
+        },
         [&](Index i, EncoderModel::Rows rows) { take(encodings[i], rows); });
   }
 

@@ -16,9 +16,10 @@ class TokenEncoder {
     return TokenEncoder(EncoderModel::of_states(StoredEncoder(files), States::all_tokens, options));
   }
 
-  /// The last layer's states, [batch, length, width], from tensors of integers, [batch, length]. Where the mask is
-  /// 0 a token is not computed on, and its state is zeros. Without `types`, all are 0.
-  Tensor<float, 3> hidden_states(const TensorLike auto& ids, const TensorLike auto& mask, const TensorLike auto& types) const {
+  /// The last layer's states, [batch, length, width], from tensors of integers, [batch, length]. Where the
+  /// mask is 0 a token is not computed on, and its state is zeros. Without `types`, all are 0.
+  Tensor<float, 3> hidden_states(const TensorLike auto& ids, const TensorLike auto& mask,
+                                 const TensorLike auto& types) const {
     return run(integers(ids), integers(mask), integers(types));
   }
   Tensor<float, 3> hidden_states(const TensorLike auto& ids, const TensorLike auto& mask) const {
@@ -26,7 +27,8 @@ class TokenEncoder {
   }
 
   /// The softmax weights of one sequence, [layers, heads, queries, keys].
-  Tensor<float, 4> attention_weights(std::span<const TokenId> ids, std::span<const TokenId> types = {}) const {
+  Tensor<float, 4> attention_weights(std::span<const TokenId> ids,
+                                     std::span<const TokenId> types = {}) const {
     check_length(std::ssize(ids));
     if (!types.empty() && types.size() != ids.size())
       throw ArgumentError("attention_weights: got ", types.size(), " types for ", ids.size(), " ids");
@@ -51,20 +53,23 @@ class TokenEncoder {
     static_assert(std::integral<ScalarOf<decltype(x)>>, "ids, masks and types are tensors of integers");
     const Tensor<Index, 2> wide(const_view(x));
     for (const Index value : wide) {
-      if (!std::in_range<TokenId>(value)) throw ArgumentError("hidden_states: ", value, " is too large for an id");
+      if (!std::in_range<TokenId>(value))
+        throw ArgumentError("hidden_states: ", value, " is too large for an id");
     }
     return Integers(wide.view());
   }
 
   void check_length(Index length) const {
     if (length > config().max_length())
-      throw ArgumentError("TokenEncoder: got a length of ", length, ", expected at most ", config().max_length());
+      throw ArgumentError("TokenEncoder: got a length of ", length, ", expected at most ",
+                          config().max_length());
   }
 
   Tensor<float, 3> run(const Integers& ids, const Integers& mask, const Integers& types) const {
     if (mask.shape() != ids.shape() || types.shape() != ids.shape()) {
-      throw ArgumentError("hidden_states: got ids of ", shape_text(ids.shape()), ", a mask of ", shape_text(mask.shape()),
-                          " and types of ", shape_text(types.shape()), ", expected one shape");
+      throw ArgumentError("hidden_states: got ids of ", shape_text(ids.shape()), ", a mask of ",
+                          shape_text(mask.shape()), " and types of ", shape_text(types.shape()),
+                          ", expected one shape");
     }
     const auto [batch, length] = ids.shape();
     check_length(length);
@@ -84,9 +89,13 @@ class TokenEncoder {
     }
     Tensor<float, 3> states(batch, length, config().width);
     model_.run(
-        std::ssize(rows), [&](Index s) { return TokenSequence{rows[s].ids, rows[s].types, rows[s].positions}; },
+        std::ssize(rows),
+        [&](Index s) {
+          return TokenSequence{rows[s].ids, rows[s].types, rows[s].positions};
+        },
         [&](Index s, EncoderModel::Rows found) {
-          for (Index i = 0; i < found.shape(0); ++i) attend::copy(found[i], states[rows[s].row][rows[s].columns[i]]);
+          for (Index i = 0; i < found.shape(0); ++i)
+            attend::copy(found[i], states[rows[s].row][rows[s].columns[i]]);
         });
     return states;
   }

@@ -152,8 +152,11 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
 inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
   if (files.has("tokenizer.json"))
     return load_tokenizer_json(files.open("tokenizer.json"), TokenizerConfig(files, lowercase));
-  if (files.has("vocab.txt")) return load_vocab_txt(files.open("vocab.txt"), TokenizerConfig(files, lowercase));
-  throw FileError(files.name(), " has neither tokenizer.json nor vocab.txt; the tokenizers that work are WordPiece in either, and byte-level BPE in tokenizer.json");
+  if (files.has("vocab.txt"))
+    return load_vocab_txt(files.open("vocab.txt"), TokenizerConfig(files, lowercase));
+  throw FileError(files.name(),
+                  " has neither tokenizer.json nor vocab.txt; the tokenizers that work are WordPiece in "
+                  "either, and byte-level BPE in tokenizer.json");
 }
 
 }  // namespace attend::text

@@ -22,7 +22,8 @@ inline void use_roberta_templates(TokenId cls, TokenId sep, Pipeline& pipeline) 
 
 inline TokenId read_special_id(const Config& step, const Json& id, Index size) {
   if (id.is_number_integer() && id >= 0 && id < size) return id.get<TokenId>();
-  throw FileError(step.name(), ": the post-processor adds the id ", id.dump(), ", but there are ", size, " tokens");
+  throw FileError(step.name(), ": the post-processor adds the id ", id.dump(), ", but there are ", size,
+                  " tokens");
 }
 
 /// The "single" or the "pair" of a TemplateProcessing step.
@@ -37,11 +38,13 @@ inline std::vector<PairPiece> read_pieces(const Config& step, const std::string&
     if (item.has("Sequence")) {
       pieces.push_back({name == "B" && key == "pair" ? PairPiece::second : PairPiece::first, type});
     } else {
-      for (const Json& id : section(specials, name).get<Json>("ids")) pieces.push_back({read_special_id(step, id, size), type});
+      for (const Json& id : section(specials, name).get<Json>("ids"))
+        pieces.push_back({read_special_id(step, id, size), type});
     }
   }
   for (const TokenId text : {PairPiece::first, key == "pair" ? PairPiece::second : PairPiece::first}) {
-    const auto count = std::count_if(pieces.begin(), pieces.end(), [&](PairPiece piece) { return piece.id == text; });
+    const auto count =
+        std::count_if(pieces.begin(), pieces.end(), [&](PairPiece piece) { return piece.id == text; });
     if (count != 1)
       throw FileError(step.name(), ": the post-processor holds the text ", count, " times, expected once");
   }

@@ -18,7 +18,7 @@ namespace attend {
 
 struct Encoding {
   std::vector<TokenId> ids;
-  bool truncated = false;  ///< tokens past max_length were left out
+  bool truncated = false;        ///< tokens past max_length were left out
   std::vector<TokenId> types{};  ///< of a pair's tokens; empty for one text, whose types are all 0
 };
 
@@ -37,7 +37,9 @@ class Tokenizer {
  public:
   /// Reads tokenizer.json, else vocab.txt, with the settings in the files beside it.
   /// With `lowercase`, text is lowercased whatever they say.
-  static Tokenizer load(const ModelFiles& files, bool lowercase = false) { return Tokenizer(text::load_pipeline(files, lowercase)); }
+  static Tokenizer load(const ModelFiles& files, bool lowercase = false) {
+    return Tokenizer(text::load_pipeline(files, lowercase));
+  }
 
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const {
     text::TokenStream stream(*pipeline_);
@@ -60,13 +62,14 @@ class Tokenizer {
     return encode_all(pairs, options, executor);
   }
 
-  /// All of a text, in windows of at most `max_length` tokens that each have the special ones. A window starts
-  /// with the last `overlap` tokens of the one before, which may be up to half of them.
+  /// All of a text, in windows of at most `max_length` tokens that each have the special ones. A window
+  /// starts with the last `overlap` tokens of the one before, which may be up to half of them.
   std::vector<Encoding> encode_windows(std::string_view text, Index max_length, Index overlap) const {
     const text::Template& around = pipeline_->single;
     const Index room = room_for_text(max_length, std::ssize(around.before) + std::ssize(around.after));
     if (room < 1 || overlap < 0 || overlap > room / 2) {
-      throw ArgumentError("windows: got an overlap of ", overlap, " tokens, expected at most half of a window's ", room);
+      throw ArgumentError("windows: got an overlap of ", overlap,
+                          " tokens, expected at most half of a window's ", room);
     }
     text::TokenStream stream(*pipeline_);
     std::vector<Encoding> windows;
@@ -114,7 +117,8 @@ class Tokenizer {
   static Index bytes_of(const TextPair& pair) { return std::ssize(pair.first) + std::ssize(pair.second); }
 
   template <class Text>
-  std::vector<Encoding> encode_all(std::span<const Text> texts, const EncodeOptions& options, Executor& executor) const {
+  std::vector<Encoding> encode_all(std::span<const Text> texts, const EncodeOptions& options,
+                                   Executor& executor) const {
     std::vector<Encoding> encodings(texts.size());
     Index bytes = 0;
     for (const Text& text : texts) bytes += bytes_of(text);
@@ -128,8 +132,8 @@ class Tokenizer {
 
   static Index room_for_text(Index max_length, Index specials) {
     if (max_length != 0 && max_length < specials) {
-      throw ArgumentError("encode: max_length is ", max_length,
-                          ", expected 0 for no limit, or at least the ", specials, " special tokens");
+      throw ArgumentError("encode: max_length is ", max_length, ", expected 0 for no limit, or at least the ",
+                          specials, " special tokens");
     }
     return max_length != 0 ? max_length - specials : all;
   }
@@ -149,13 +153,15 @@ class Tokenizer {
 
   Encoding encode_with(text::TokenStream& stream, std::string_view text, const EncodeOptions& options) const {
     const text::Template bare, &around = options.special_tokens ? pipeline_->single : bare;
-    const Index room = room_for_text(options.max_length, std::ssize(around.before) + std::ssize(around.after));
+    const Index room =
+        room_for_text(options.max_length, std::ssize(around.before) + std::ssize(around.after));
     const Ids ids = stream.run(text, pipeline_->keeps_end ? all : room);
     return {surrounded(cut(ids, room), around), std::ssize(ids) > room};
   }
 
   Encoding encode_with(text::TokenStream& stream, const TextPair& pair, const EncodeOptions& options) const {
-    const Index room = room_for_text(options.max_length, options.special_tokens ? std::ssize(pipeline_->pair) - 2 : 0);
+    const Index room =
+        room_for_text(options.max_length, options.special_tokens ? std::ssize(pipeline_->pair) - 2 : 0);
     // An odd token goes to the longer text, so both are read until one of them ends.
     std::vector<TokenId> first;
     Ids second;

@@ -45,7 +45,8 @@ using DeclaredTokens = std::map<Index, AddedToken>;
 
 class TokenizerConfig {
  public:
-  TokenizerConfig(const ModelFiles& files, bool lowercase) : settings_(read(files, "tokenizer_config.json")), lowercase_(lowercase) {
+  TokenizerConfig(const ModelFiles& files, bool lowercase)
+      : settings_(read(files, "tokenizer_config.json")), lowercase_(lowercase) {
     if (settings_.has("added_tokens_decoder")) {
       const Json tokens = settings_.get<Json>("added_tokens_decoder");
       for (const auto& item : tokens.items()) {
