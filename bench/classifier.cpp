@@ -18,13 +18,13 @@ const char* model_folder(benchmark::State& state) {
 void load(benchmark::State& state, attend::Precision precision) {
   const char* folder = model_folder(state);
   for ([[maybe_unused]] auto _ : state)
-    benchmark::DoNotOptimize(attend::TextClassifier::load(folder, {precision}));
+    benchmark::DoNotOptimize(attend::TextClassifier::load(folder, {precision, attend::Device::cpu}));
 }
 
 void classify(benchmark::State& state, attend::Precision precision) {
   const char* folder = model_folder(state);
   if (folder == nullptr) return;
-  const auto classifier = attend::TextClassifier::load(folder, {precision});
+  const auto classifier = attend::TextClassifier::load(folder, {precision, attend::Device::cpu});
   const std::array words{"a ",  "good ", "bad ", "film ",  "with ",
                          "no ", "plot ", "and ", "great ", "acting "};
   std::minstd_rand random;

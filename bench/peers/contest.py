@@ -114,6 +114,15 @@ def milliseconds(seconds: float) -> str:
     return f"{seconds * 1e3:,.{max(0, 2 - math.floor(math.log10(seconds * 1e3)))}f}"
 
 
+def print_table(
+    title: str, rows: list[dict[str, str]], is_late: Callable[[str], bool] = lambda column: "ratio" in column
+) -> None:
+    columns = sorted(dict.fromkeys(column for row in rows for column in row), key=is_late)
+    print(f"\n### {title}\n")
+    for row in [{column: column for column in columns}, dict.fromkeys(columns, "---"), *rows]:
+        print("|", " | ".join(row.get(column, "") for column in columns), "|", flush=True)
+
+
 class Table:
     """One row for each workload, with every engine in its fastest setting."""
 
@@ -157,9 +166,5 @@ class Table:
                 summary = {column: f"**{summarize(ratios):.2f}**" for column, ratios in self.ratios.items()}
                 rows.append({"workload": name} | summary)
         if rows:
-            columns = dict.fromkeys(column for row in rows for column in row)
-            columns = dict.fromkeys(sorted(columns, key=lambda c: c != "workload" and not c.endswith(", ms")))
-            print(f"\n### {self.title}\n")
-            for row in [{column: column for column in columns}, dict.fromkeys(columns, "---"), *rows]:
-                print("|", " | ".join(row.get(column, "") for column in columns), "|", flush=True)
+            print_table(self.title, rows, is_late=lambda c: c != "workload" and not c.endswith(", ms"))
         return self.outputs_agree

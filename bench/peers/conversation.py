@@ -1,7 +1,7 @@
 """Talks to another process. It imports no engine, since a child's peak memory starts at its parent's."""
 
 import subprocess
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 
 
 class Conversation:
@@ -15,8 +15,8 @@ class Conversation:
 
     def ask(self, lines: bytes) -> list[bytes]:
         assert self.process.stdin and self.process.stdout
-        self.process.stdin.write(lines)
-        self.process.stdin.flush()
+        with suppress(BrokenPipeError), open(self.process.stdin.fileno(), "wb", closefd=False) as requests:
+            requests.write(lines)  # a program that has ended is reported below
         answers = [self.process.stdout.readline() for _ in range(lines.count(b"\n"))]
         if not all(answers):
             raise RuntimeError(f"{self.process.args!r} ended with the status {self.process.wait()}")

@@ -15,7 +15,8 @@ from conversation import Conversation
 from corpus import IMDB, SST2, random_texts, read_texts, whole_words
 from encoder_peers import Batch, Checkpoint, Peer
 from options import Options, model_folder
-from ours import classify_command, command_entrant, model_worker
+from ours import classify_command, model_worker
+from worker import command_entrant
 
 TOLERANCES = {"fp32": (2e-4, "largest"), "bf16": (0.5, "largest"), "int8": (1.0, "mean")}  # of a logit
 BUDGETS = [256, 512, 1024, 2048]  # padded tokens in a batch

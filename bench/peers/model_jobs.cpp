@@ -22,11 +22,12 @@ auto joined(Values Result::*member) {
   };
 }
 
-Precision precision_named(const std::string& name) {
-  for (const auto& [known, precision] : precision_names) {
-    if (known == name) return precision;
+/// The value that a table such as `precision_names` has for a name.
+auto named(const auto& names, const std::string& name) {
+  for (const auto& [known, value] : names) {
+    if (known == name) return value;
   }
-  throw Error("there is no precision ", name);
+  throw Error("there is no precision or device ", name);
 }
 
 }  // namespace
@@ -34,8 +35,10 @@ Precision precision_named(const std::string& name) {
 std::optional<Job> model_job(const Config& settings, const std::shared_ptr<Executor>& executor) {
   if (!settings.has("model")) return std::nullopt;
   const ModelFiles files(settings.get<std::string>("model"));
-  const LoadOptions options{.precision = precision_named(settings.get<std::string>("precision", "fp32")),
-                            .executor = executor};
+  const LoadOptions options{
+      .precision = named(precision_names, settings.get<std::string>("precision", "fp32")),
+      .device = named(device_names, settings.get<std::string>("device")),
+      .executor = executor};
   const auto name = settings.get<std::string>("job");
   if (name == "tokenize") {
     const auto encode = [tokenizer = Tokenizer::load(files), executor](Texts texts) {

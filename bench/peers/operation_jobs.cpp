@@ -8,6 +8,10 @@
 #include "attend/ops.hpp"
 #include "job.hpp"
 
+#ifdef ATTEND_CUDA
+#include "attend/ops/device.hpp"
+#endif
+
 namespace peers {
 namespace {
 
@@ -39,6 +43,49 @@ Job attention_job(const Checkpoint& inputs, bool causal, Executor& executor) {
             scaled_dot_product_attention_into(*out, q, k, v, {.causal = causal}, executor);
           },
           [out] { return floats(*out); }};
+}
+
+#ifdef ATTEND_CUDA
+/// One call is "launches" launches and a wait. They take turns on "copies" of the inputs, so that none finds
+/// its own in the cache. In each copy, the file's sequences are repeated "repeats" times.
+template <class T>
+Job device_attention_job(const Config& settings, const Checkpoint& inputs) {
+  using OnDevice = cuda::DeviceTensor<T, 4>;
+  const cuda::Stream stream = cuda::Stream::create();
+  const auto repeated = [&, repeats = settings.get<Index>("repeats", 1)](const char* name) {
+    const auto part = cuda::to_device(input<4, T>(inputs, name), stream);
+    Shape<4> shape = part.shape();
+    shape[0] *= repeats;
+    OnDevice whole(shape, stream);
+    for (Index first = 0; first < shape[0]; first += part.shape(0))
+      cuda::copy(part.view(), whole.view().slice(0, first, part.shape(0)));
+    return whole;
+  };
+  using Copies = std::vector<std::tuple<OnDevice, OnDevice, OnDevice>>;
+  const auto copies = std::make_shared<const Copies>(settings.get<Index>("copies", 1),
+                                                     std::tuple(repeated("q"), repeated("k"), repeated("v")));
+  const auto out = std::make_shared<OnDevice>(std::get<0>(copies->front()).shape(), stream);
+  const auto call = [=, launches = settings.get<Index>("launches", 1),
+                     causal = settings.get("causal", false)](Texts) {
+    for (Index i = 0; i < launches; ++i) {
+      const auto& [q, k, v] = (*copies)[i % copies->size()];
+      scaled_dot_product_attention_into(*out, q, k, v, {.causal = causal});
+    }
+    stream.synchronize();
+  };
+  return {call, [out] { return floats(cuda::to_host(*out)); }};
+}
+#endif
+
+std::optional<Job> device_job([[maybe_unused]] const Config& settings,
+                              [[maybe_unused]] const Checkpoint& inputs) {
+#ifdef ATTEND_CUDA
+  const auto name = settings.get<std::string>("job");
+  if (name == "attention fp32") return device_attention_job<float>(settings, inputs);
+  if (name == "attention bf16") return device_attention_job<bfloat16>(settings, inputs);
+  if (name == "attention fp16") return device_attention_job<half>(settings, inputs);
+#endif
+  return std::nullopt;
 }
 
 /// Only reads memory: the limit for a decode step. Several streams at once keep more misses in flight.
@@ -124,6 +171,7 @@ std::optional<Job> small_job(const std::string& name, const Checkpoint& in, Exec
 std::optional<Job> operation_job(const Config& settings, const std::shared_ptr<Executor>& executor) {
   if (!settings.has("inputs")) return std::nullopt;
   const Checkpoint inputs(File::open(settings.get<std::string>("inputs")));
+  if (settings.get<std::string>("device") == "cuda") return device_job(settings, inputs);
   const auto name = settings.get<std::string>("job");
   const bool causal = settings.get("causal", false);
   if (name == "read") return read_job(settings.get<Index>("bytes"), *executor);

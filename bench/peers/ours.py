@@ -1,46 +1,23 @@
-"""attend as an entrant: timed inside the C++ worker, or from outside through the command."""
+"""attend's jobs and commands on the CPU."""
 
-import json
 import tempfile
-from collections.abc import Callable
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import safetensors.torch
 import torch
-from contest import Entrant, python_entrant
-from conversation import Conversation
+from contest import Entrant
 from options import Options
+from worker import Worker
 
 
-class Worker:
-    """One job of the worker program; worker.cpp has the protocol."""
-
-    def __init__(self, stack: ExitStack, options: Options, job: dict[str, Any]) -> None:
-        self.output = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "output"
-        job = job | {"threads": options.threads}
-        self.conversation = Conversation(stack, options.build / "bin" / "peers_worker", json.dumps(job))
-
-    def ask(self, request: dict[str, Any]) -> Any:
-        return json.loads(self.conversation.ask(json.dumps(request).encode() + b"\n")[0])
-
-    def entrant(
-        self, texts_of_call: Callable[[int], list[str]] = lambda number: [], name: str = "attend"
-    ) -> Entrant:
-        def time_calls(numbers: range) -> list[float]:
-            return list(self.ask({"calls": [texts_of_call(number) for number in numbers]}))
-
-        def last_output() -> Any:
-            self.ask({"save_output": str(self.output)})
-            return np.fromfile(self.output, np.float32)
-
-        return Entrant(name, "", time_calls, last_output)
+def cpu_worker(stack: ExitStack, options: Options, job: dict[str, Any]) -> Worker:
+    return Worker(stack, options.build, job | {"device": "cpu", "threads": options.threads})
 
 
 def model_worker(stack: ExitStack, options: Options, job: str, model: Path, **settings: Any) -> Worker:
-    return Worker(stack, options, {"job": job, "model": str(model)} | settings)
+    return cpu_worker(stack, options, {"job": job, "model": str(model)} | settings)
 
 
 def operation_entrant(
@@ -48,19 +25,9 @@ def operation_entrant(
 ) -> Entrant:
     path = Path(stack.enter_context(tempfile.TemporaryDirectory())) / "inputs.safetensors"
     safetensors.torch.save_file(inputs, path)
-    return Worker(stack, options, {"job": job, "inputs": str(path)} | settings).entrant()
+    return cpu_worker(stack, options, {"job": job, "inputs": str(path)} | settings).entrant()
 
 
 def classify_command(options: Options, model: Path, precision: str) -> list[str]:
-    settings = ["--model", model, "--precision", precision, "--threads", options.threads]
+    settings = ["--model", model, "--precision", precision, "--device", "cpu", "--threads", options.threads]
     return [str(part) for part in [options.build / "bin" / "attend", "classify", *settings, "--json"]]
-
-
-def command_entrant(command: Conversation, texts_of_call: Callable[[int], list[str]], name: str) -> Entrant:
-    return python_entrant(
-        f"{name} by command",
-        "",
-        command.ask,
-        prepare=lambda number: "".join(f"{text}\n" for text in texts_of_call(number)).encode(),
-        finish=lambda answers: [json.loads(answer)["logits"] for answer in answers],
-    )

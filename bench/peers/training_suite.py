@@ -33,7 +33,7 @@ def our_step(options: Options, precision: str, batches: list[Batch]) -> Step:
         rows = Path(folder) / "rows.jsonl"
         rows.write_text("".join(json.dumps(row) + "\n" for batch in batches for row in batch))
         command = [
-            *(options.build / "bin" / "attend", "train", "--json", "--no-shuffle"),
+            *(options.build / "bin" / "attend", "train", "--json", "--no-shuffle", "--device", "cpu"),
             *("--model", model_folder(options.model), "--input", rows, "--output", Path(folder) / "model"),
             *("--precision", precision, "--threads", options.threads, "--batch-size", len(batches[0])),
             *(() if options.rounds else ("--dropout", 0)),

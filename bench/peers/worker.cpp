@@ -35,7 +35,7 @@ Json answer(const peers::Job& job, const Json& request) {
 }  // namespace
 
 int main(int argc, char** argv) try {
-  if (argc != 2) throw attend::Error("this program is started by bench/peers/run");
+  if (argc != 2) throw attend::Error("this program is started by bench/peers/run or bench/gpu/compare.py");
   std::ios::sync_with_stdio(false);
   const attend::Config settings(attend::File::borrow("the job", argv[1]));
   const auto executor = std::make_shared<attend::ThreadPool>(settings.get<int>("threads"));
