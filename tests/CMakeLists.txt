@@ -1,8 +1,11 @@
 attend_require(GTest)
 include(GoogleTest)
 
-# One program for each folder of include/attend. Its files compile as one unit, so the headers are parsed once.
-foreach(folder core simd cpu ops io text nn train tasks)
+set(on_the_cpu PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)  # or Device::automatic would take a GPU
+
+# One program for each folder of include/attend, and one for what every back end must do. Its files compile as one
+# unit, so the headers are parsed once.
+foreach(folder core simd cpu ops io text nn train tasks backend)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(test_${folder} ${sources})
@@ -10,9 +13,13 @@ foreach(folder core simd cpu ops io text nn train tasks)
     target_include_directories(test_${folder} PRIVATE .)
     target_compile_definitions(test_${folder} PRIVATE ATTEND_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
     target_link_libraries(test_${folder} PRIVATE attend_internal GTest::gmock GTest::gtest_main)
-    gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST)
+    gtest_discover_tests(test_${folder} DISCOVERY_MODE PRE_TEST ${on_the_cpu})
   endif()
 endforeach()
+
+if(ATTEND_CUDA)
+  add_subdirectory(cuda)
+endif()
 
 # What a user's own flags and includes do, with a bare compiler line. It has no sanitizer, which would hide a
 # mismatch of allocators.

@@ -12,6 +12,6 @@ if(TARGET mpi_finetune AND MPIEXEC_EXECUTABLE)
   target_compile_definitions(test_cli PRIVATE ATTEND_MPIEXEC="${MPIEXEC_EXECUTABLE}")
   add_dependencies(test_cli mpi_finetune)
 endif()
-gtest_discover_tests(test_cli DISCOVERY_MODE PRE_TEST)
+gtest_discover_tests(test_cli DISCOVERY_MODE PRE_TEST ${on_the_cpu})
 
 add_test(NAME Example.AnnotatedTransformer COMMAND annotated_transformer)  # it fails unless it learns to copy

@@ -133,7 +133,9 @@ TEST_F(Command, BadFlagsAndFilesGetOneMessage) {
   expect_refusal(shell("attend clasify good"), "clasify");
   expect_refusal(run("classify", "--fast good"), "--fast");
   expect_refusal(run("classify", "--precision fp64 good"), "--precision", "fp32");
-  expect_refusal(run("classify", "--device cuda good"), "no CUDA");
+  expect_refusal(run("classify", "--device cuda --precision int8 good"), "device cuda", "fp32, bf16 or fp16");
+  expect_refusal(shell("CUDA_VISIBLE_DEVICES= attend classify --model \"$MODELS/bert\" --device cuda good"),
+                 "cannot use the device cuda");
   expect_refusal(run("classify", "--threads -1 good"), "--threads");
   expect_refusal(run("classify", "--input a.txt good"), "--input");
   expect_refusal(run("classify", "--input absent.csv"), "absent.csv", "No such file");

@@ -30,18 +30,6 @@ TYPED_TEST(Rearrange, TransposeAndReshapeKeepEveryValue) {
   }
 }
 
-TYPED_TEST(Rearrange, RepeatKvRepeatsEachHeadInPlace) {
-  for (const Placing placing : placings) {
-    const Placed<TypeParam> in(this->numbers, {2, 3, 17, 35}, placing);
-    const Placed<TypeParam> out(this->numbers, {2, 12, 17, 35});
-    repeat_kv_into(out.x, in.x, 4, this->pool);
-    const auto head = [&](Index a, Index b, Index c, Index d) {
-      return static_cast<double>(in.x(a, b / 4, c, d));
-    };
-    EXPECT_TRUE(agrees(out.x, tabulate(out.x.shape(), head)));
-  }
-}
-
 TYPED_TEST(Rearrange, EmbeddingPicksRows) {
   Tensor<int, 3> ids(2, 90, 3);
   for (int& id : ids) id = static_cast<int>(this->numbers.between(0, 10));

@@ -3,45 +3,6 @@
 namespace attend::testing {
 namespace {
 
-TEST(Rope, AgreesWithTheReference) {
-  const auto q = recorded("q");
-  const auto k = recorded("k");
-  const auto cos = recorded<3>("cos");
-  const auto sin = recorded<3>("sin");
-  EXPECT_TRUE(agrees(rotate_half(q), recorded("q_half")));
-  EXPECT_TRUE(agrees(rotate_half(recorded("odd")), recorded("odd_half")));
-  EXPECT_TRUE(agrees(repeat_kv(k, 3), recorded("k_repeated")));
-  const auto [q_rotated, k_rotated] = apply_rotary_pos_emb(q, k, cos, sin);
-  EXPECT_TRUE(agrees(q_rotated, recorded("q_rotated"), 1e-6));
-  EXPECT_TRUE(agrees(k_rotated, recorded("k_rotated"), 1e-6));
-  EXPECT_TRUE(agrees(apply_rope(q.view().transpose(1, 2), cos, sin, {.unsqueeze_dim = 2}),
-                     recorded("q_length_first"), 1e-6));
-}
-
-TEST(Rope, MayWriteQOverK) {
-  auto q = recorded("q");
-  auto k = recorded("k");
-  const auto cos = recorded<3>("cos");
-  const auto sin = recorded<3>("sin");
-  const auto two_heads = q.view().slice(1, 0, 2);
-  apply_rotary_pos_emb_into(k, two_heads, two_heads, k, cos, sin);
-  EXPECT_TRUE(agrees(k, recorded("q_rotated").view().slice(1, 0, 2), 1e-6));
-  EXPECT_TRUE(agrees(two_heads, recorded("k_rotated"), 1e-6));
-}
-
-TEST(Rope, ErrorsNameTheNumbers) {
-  const Tensor<float, 4> x(1, 2, 3, 6);
-  const Tensor<float, 3> table(1, 3, 6);
-  const Tensor<float, 3> longer(1, 4, 6);
-  EXPECT_THAT([&] { apply_rope(Tensor<float, 4>(1, 2, 3, 5), table, table); },
-              fails_with("apply_rope", "5", "even"));
-  EXPECT_THAT([&] { apply_rope(x, table, table, {.rotary_size = 8}); }, fails_with("8", "head size of 6"));
-  EXPECT_THAT([&] { apply_rope(x, table, table, {.rotary_size = 4}); }, fails_with("3, 6]", "width of 4"));
-  EXPECT_THAT([&] { apply_rope(x, table, longer); }, fails_with("3, 6]", "4, 6]"));
-  EXPECT_THAT([&] { apply_rotary_pos_emb(x, x, longer, longer); },
-              fails_with("apply_rotary_pos_emb", "4 positions", "[1, 2, 3, 6]"));
-}
-
 TEST(RopeScaling, AgreesWithTransformers) {
   using enum RopeScaling::Type;
   const auto check = [](const std::string& name, const RopeScaling& scaling, Index rotary_size = 0) {

@@ -1,7 +1,7 @@
 // The tests that scripts/check-kernels compiles for each instruction set, as one unit.
+#include "backend/attention_test.cpp"
 #include "cpu/gemm_test.cpp"
 #include "cpu/norm_test.cpp"
-#include "ops/attention_test.cpp"
 #include "simd/simd_test.cpp"
 
 TEST(Path, IsTheOneThatWasAskedFor) {

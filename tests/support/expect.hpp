@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 #include <gtest/gtest.h>
 
+#include <cstdlib>
 #include <filesystem>
 #include <string>
 
@@ -11,8 +12,10 @@
 
 namespace attend::testing {
 
+/// The variable ATTEND_FIXTURES names the folder for a program that was built elsewhere.
 inline std::filesystem::path fixture(const std::string& name) {
-  return std::filesystem::path(ATTEND_FIXTURES) / name;
+  const char* folder = std::getenv("ATTEND_FIXTURES");
+  return std::filesystem::path(folder ? folder : ATTEND_FIXTURES) / name;
 }
 
 /// Matches a callable that throws an attend::Error whose message holds every one of the parts.

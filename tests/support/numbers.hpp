@@ -10,14 +10,15 @@
 
 namespace attend::testing {
 
-/// The number of random cases to try, which is smaller under an emulator.
-constexpr int trials(int count) {
+/// Whether the code runs under qemu or in the emulator of a GPU.
 #ifdef ATTEND_EMULATED
-  return count / 10;
+inline bool emulated = true;
 #else
-  return count;
+inline bool emulated = false;
 #endif
-}
+
+/// The number of random cases to try.
+inline int trials(int count) { return emulated ? count / 10 : count; }
 
 class Numbers {
  public:

@@ -2,54 +2,17 @@
 
 #include <atomic>
 #include <locale>
-#include <thread>
 
 #include "attend/simd/build_info.hpp"
 #include "support/expect.hpp"
 #include "support/real_model.hpp"
+#include "tasks/classifier_cases.hpp"
 #include "tasks/editable_model.hpp"
 
 namespace attend::testing {
 namespace {
 
 using ::testing::ElementsAre;
-using ::testing::FloatNear;
-using ::testing::Pointwise;
-
-constexpr float tiny_model_tolerance = 3e-5F;  // well under the gap between the two forms of GELU
-
-Json expected_json(const std::string& name) {
-  return Json::parse(File::open(fixture("models/" + name)).bytes());
-}
-Json cases_of(const std::string& model) { return expected_json(model + "/expected.json").at("cases"); }
-
-std::vector<std::string_view> texts_of(const Json& cases) {
-  std::vector<std::string_view> texts;
-  for (const Json& one : cases) texts.emplace_back(one.at("text").get_ref<const std::string&>());
-  return texts;
-}
-
-void expect_cases(const TextClassifier& classifier, const Json& cases,
-                  float tolerance = tiny_model_tolerance) {
-  const std::vector<Prediction> predictions = classifier.classify(texts_of(cases));
-  ASSERT_EQ(predictions.size(), cases.size());
-  for (std::size_t i = 0; i < cases.size(); ++i) {
-    const Prediction& prediction = predictions[i];
-    SCOPED_TRACE(cases[i].at("text").get<std::string>().substr(0, 60));
-    EXPECT_THAT(prediction.logits,
-                Pointwise(FloatNear(tolerance), cases[i].at("logits").get<std::vector<float>>()));
-    EXPECT_NEAR(prediction.score, cases[i].at("score").get<float>(), tolerance);
-    EXPECT_EQ(prediction.label, cases[i].at("label").get<std::string>());
-    EXPECT_EQ(prediction.label, classifier.labels()[prediction.index]);
-    EXPECT_EQ(prediction.truncated, cases[i].at("truncated").get<bool>());
-  }
-}
-
-std::vector<std::vector<float>> logits_of(const std::vector<Prediction>& predictions) {
-  std::vector<std::vector<float>> logits;
-  for (const Prediction& prediction : predictions) logits.push_back(prediction.logits);
-  return logits;
-}
 
 TEST(TextClassifierMemory, TrimmingChangesNoAnswer) {
   for (const std::string model : {"bert", "distilbert-f16-sharded"}) {
@@ -71,16 +34,6 @@ TEST(TextClassifierLocale, ADecimalCommaChangesNothing) {
   }
   EXPECT_EQ(concat(1234.5), "1234.5");
   std::locale::global(before);
-}
-
-TEST(TextClassifier, MatchesTransformersOnEveryStoredForm) {
-  for (const std::string name : {"distilbert", "bert", "distilbert-f16-sharded", "bert-bf16",
-                                 "distilbert-linear-head", "bert-linear-head"}) {
-    SCOPED_TRACE(name);
-    const auto classifier = TextClassifier::load(fixture("models/" + name));
-    expect_cases(classifier, cases_of(name));
-    EXPECT_EQ(classifier.max_length(), 40);
-  }
 }
 
 TEST(TextClassifier, TheLinearHeadCallsALogitOfZeroNegative) {
@@ -183,20 +136,6 @@ TEST_P(ClassifierFamily, ReadsAnOldConfigWithNoModelType) {
   expect_cases(load(), cases);
 }
 
-TEST_P(ClassifierFamily, FollowsTheConfig) {
-  const Json variants = expected_json(GetParam() + "/expected.json").at("variants");
-  ASSERT_EQ(variants.size(), 6);
-  for (const auto& [name, variant] : variants.items()) {
-    SCOPED_TRACE(name);
-    model = EditableModel(GetParam());
-    model.config.update(variant.at("config"));
-    if (name == "one_layer") model.erase("layer\\.[12]\\.");
-    model.keep_rows("classifier.weight", std::ssize(model.config.at("id2label")));
-    model.keep_rows("classifier.bias", std::ssize(model.config.at("id2label")));
-    expect_cases(load(), variant.at("cases"));
-  }
-}
-
 TEST_P(ClassifierFamily, OrdersLabelsByNumberAndNamesThemByDefault) {
   std::vector<float> bias(12, 0);
   bias[10] = 1;
@@ -263,22 +202,6 @@ TEST_P(ClassifierFamily, LogitsDependOnNeitherBatchNorThreads) {
       }
     }
   }
-}
-
-TEST_P(ClassifierFamily, ManyThreadsShareOneModel) {
-  const auto classifier = load({.threads = 2});
-  const std::vector<std::string_view> texts = texts_of(cases);
-  const auto expected = logits_of(classifier.classify(texts));
-  std::vector<std::thread> callers;
-  for (std::size_t caller = 0; caller < 8; ++caller) {
-    callers.emplace_back([&, caller] {
-      for (int round = 0; round < 10; ++round) {
-        EXPECT_EQ(logits_of(classifier.classify(texts)), expected);
-        EXPECT_EQ(classifier.classify(texts[caller]).logits, expected[caller]);
-      }
-    });
-  }
-  for (std::thread& caller : callers) caller.join();
 }
 
 INSTANTIATE_TEST_SUITE_P(Tiny, ClassifierFamily, ::testing::Values("distilbert", "bert"),

@@ -1,72 +1,10 @@
 #include "attend/tasks/text_generator.hpp"
 
 #include "support/real_model.hpp"
-#include "tasks/editable_model.hpp"
+#include "tasks/generator_cases.hpp"
 
 namespace attend::testing {
 namespace {
-
-using Ids = std::vector<TokenId>;
-
-Json continuations(const std::string& file) {
-  return Json::parse(File::open(fixture("models/" + file)).bytes());
-}
-
-void expect_continuations(const TextGenerator& generator, const Json& cases) {
-  ASSERT_FALSE(cases.empty());
-  for (const Json& expected : cases) {
-    std::string streamed;
-    const Generation got = generator.generate(
-        expected["text"].get<std::string>(), {.max_tokens = 24}, [&](std::string_view piece) {
-          EXPECT_NO_THROW(Json(piece).dump());  // which checks the UTF-8
-          streamed += piece;
-          return true;
-        });
-    EXPECT_EQ(got.ids, expected["ids"].get<Ids>());
-    EXPECT_EQ(got.text, expected["continuation"]);
-    EXPECT_EQ(streamed, got.text);
-  }
-}
-
-class TextGeneratorTest : public ::testing::Test {
- protected:
-  Generation generate(const GenerateOptions& options = {.max_tokens = 24}) {
-    return TextGenerator::load(model.files()).generate(prompt, options);
-  }
-
-  /// The first few logits after `text`.
-  template <class B = Cpu<>>
-  std::vector<float> logits(const std::string& text) {
-    const ModelFiles files = model.files();
-    const Decoder<B> decoder(DecoderConfig(Config(model.config, "config.json")), files);
-    Tensor<float, 1> all(decoder.config().vocabulary);
-    auto cache = decoder.make_cache();
-    decoder.forward_into(all, Tokenizer::load(files).encode(text).ids, cache);
-    return {all.begin(), all.begin() + 8};
-  }
-
-  EditableModel model{"llama"};
-  const Json expected = continuations("llama/expected.json");
-  const std::string prompt = expected["cases"][0]["text"];
-  const Ids greedy = expected["cases"][0]["ids"];
-};
-
-TEST_F(TextGeneratorTest, GreedyTokensEqualThoseOfTransformers) {
-  expect_continuations(TextGenerator::load(fixture("models/llama")), expected["cases"]);
-}
-
-TEST_F(TextGeneratorTest, ReadsEveryFormOfTheConfig) {
-  for (const auto& [name, variant] : expected["variants"].items()) {
-    SCOPED_TRACE(name);
-    model = EditableModel("llama");
-    model.config.update(variant["config"]);
-    if (name == "tied") model.erase("lm_head");
-    expect_continuations(TextGenerator::load(model.files()), variant["cases"]);
-    const Json& only = variant["cases"][0];
-    EXPECT_THAT(logits(only["text"]),
-                ::testing::Pointwise(::testing::FloatNear(2e-5F), only["logits"].get<std::vector<float>>()));
-  }
-}
 
 TEST_F(TextGeneratorTest, RefusesAPartialRotaryFactorAtEitherLevel) {
   const auto load = [&] { TextGenerator::load(model.files()); };

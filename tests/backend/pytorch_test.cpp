@@ -3,13 +3,12 @@
 
 #include "attend/nn/sequence_classifier.hpp"
 #include "attend/train.hpp"
-#include "support/expect.hpp"
-#include "support/numbers.hpp"
+#include "backend/tested.hpp"
 
 namespace attend::testing {
 namespace {
 
-Tensor<float, 2> stored_tensor(const Checkpoint& file, const std::string& name) {
+Tensor<float, 2> stored_matrix(const Checkpoint& file, const std::string& name) {
   const std::vector<Index> shape = file.shape(name);
   if (shape.empty()) return file.parameter(name, {}).tensor();
   return (shape.size() == 1 ? file.parameter(name, {shape[0]}) : file.parameter(name, {shape[0], shape[1]}))
@@ -17,7 +16,14 @@ Tensor<float, 2> stored_tensor(const Checkpoint& file, const std::string& name) 
 }
 
 Tensor<float, 2> from_pytorch(const std::string& name) {
-  return stored_tensor(Checkpoint(File::open(fixture("training/operations.safetensors"))), name);
+  return stored_matrix(Checkpoint(File::open(fixture("training/operations.safetensors"))), name);
+}
+
+/// Adds the variable "w" and reads it, which takes it, and so its optimizer, to the tested device.
+void add_used(Variables<>& variables, const Tensor<float, 2>& values) {
+  const TestedRecording<> b;
+  b.embed(std::vector<TokenId>{0}, b.pack_table(variables.add("w", values)));
+  EXPECT_EQ(variables["w"].residence() != nullptr, on_gpu);
 }
 
 TEST(AdamW, FollowsPyTorchAndTheOlderForm) {
@@ -29,7 +35,7 @@ TEST(AdamW, FollowsPyTorchAndTheOlderForm) {
   const Tensor<float, 2> gradients = from_pytorch("gradients");
   for (const auto& [name, options] : cases) {
     Variables<> variables;
-    variables.add("w", from_pytorch("start"));
+    add_used(variables, from_pytorch("start"));
     AdamW optimizer(variables, options);
     for (Index step = 0; step < gradients.shape(0); ++step) {
       copy(gradients[step], variables["w"].gradient()[0]);
@@ -42,7 +48,7 @@ TEST(AdamW, FollowsPyTorchAndTheOlderForm) {
 TEST(AdamW, TheFormsDifferOnSmallGradients) {
   const auto expect_first_step = [](const AdamWOptions& options, const std::vector<double>& expected) {
     Variables<> variables;
-    variables.add("w", Tensor<float, 2>(1, 3));
+    add_used(variables, Tensor<float, 2>(1, 3));
     copy(Tensor<float, 2>({1, 3}, {1e-2F, 1e-4F, 1e-6F}).view(), variables["w"].gradient());
     AdamW(variables, options).step(5e-5);
     for (Index i = 0; i < 3; ++i) EXPECT_NEAR(variables["w"].values()(0, i), expected[i], 1e-10);
@@ -54,7 +60,7 @@ TEST(AdamW, TheFormsDifferOnSmallGradients) {
 
 TEST(AdamW, RefusesAGradientThatIsNotFinite) {
   Variables<> variables;
-  variables.add("w", Tensor<float, 2>({1, 2}, {1, 2}));
+  add_used(variables, Tensor<float, 2>({1, 2}, {1, 2}));
   AdamW optimizer(variables);
   variables["w"].gradient()(0, 1) = std::numeric_limits<float>::infinity();
   EXPECT_THAT([&] { optimizer.step(1); }, fails_with("not finite"));
@@ -73,26 +79,6 @@ TEST(Losses, MatchPyTorch) {
   }
 }
 
-TEST(Schedule, WarmsUpAndThenFalls) {
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::linear, 1, 100), 0.2);
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::linear, 5, 100), 1);
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::linear, 53, 100), 0.5);
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::linear, 100, 100), 1.0 / 96);
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::linear, 1, 1), 1);
-  EXPECT_DOUBLE_EQ(schedule_factor(Schedule::constant, 100, 100), 1);
-}
-
-TEST(Shuffle, GivesEveryOrderEquallyOften) {
-  std::map<std::vector<Index>, int> counts;
-  for (std::uint64_t seed = 0; seed < 6000; ++seed) {
-    std::vector<Index> items{0, 1, 2};
-    shuffle(items, seed);
-    ++counts[items];
-  }
-  EXPECT_EQ(counts.size(), 6U);
-  for (const auto& [order, count] : counts) EXPECT_NEAR(count, 1000, 120);
-}
-
 /// `tolerance` is a fraction of each gradient's largest element.
 template <class T>
 void expect_pytorch_gradients(const std::string& family, double tolerance) {
@@ -101,12 +87,12 @@ void expect_pytorch_gradients(const std::string& family, double tolerance) {
   const Safetensors names(files.open("model.safetensors"));
   Variables<> variables;
   for (const auto& [name, entry] : names.entries())
-    variables.add(name, entry.shape, stored_tensor(weights, name), true);
+    variables.add(name, entry.shape, stored_matrix(weights, name), true);
   const EncoderConfig config(Config(files.open("config.json")));
   const EncoderParameters encoder(variables, config);
   const HeadParameters head(variables, config, encoder.prefix);
-  const Recording<T> backend;
-  const SequenceClassifier<Recording<T>> model(config, encoder, head, backend);
+  const TestedRecording<T> backend;
+  const SequenceClassifier<TestedRecording<T>> model(config, encoder, head, backend);
 
   TokenBatch batch;
   std::vector<int> labels;
@@ -120,9 +106,9 @@ void expect_pytorch_gradients(const std::string& family, double tolerance) {
   backend.backward(logits, loss.gradient);
 
   const Checkpoint expected(File::open(fixture("training/" + family + "-gradients.safetensors")));
-  EXPECT_NEAR(loss.value, stored_tensor(expected, "loss")(0, 0), tolerance);
+  EXPECT_NEAR(loss.value, stored_matrix(expected, "loss")(0, 0), tolerance);
   for (const auto& variable : variables) {
-    const Tensor<float, 2> gradient = stored_tensor(expected, variable->name());
+    const Tensor<float, 2> gradient = stored_matrix(expected, variable->name());
     // The floor is for the key bias, whose gradient is zero but for rounding.
     const double largest = std::max(gradient.matrix().cwiseAbs().maxCoeff(), 0.02F);
     EXPECT_TRUE(all_within(variable->gradient(), gradient.view(), tolerance * largest)) << variable->name();

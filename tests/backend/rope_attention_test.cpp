@@ -3,10 +3,13 @@
 #include <limits>
 
 #include "attend/io/checkpoint.hpp"
-#include "support/expect.hpp"
+#include "backend/tested.hpp"
 
 namespace attend::testing {
 namespace {
+
+template <class T = float>
+using Layer = RopeAttention<T, Tested<T>>;
 
 constexpr float minus_infinity = -std::numeric_limits<float>::infinity();
 
@@ -29,7 +32,7 @@ class RopeAttentionTest : public ::testing::Test {
 
   template <class T>
   void expect_agreement(double tolerance) const {
-    const auto typed = RopeAttention<T>::load(config, weights);
+    const auto typed = Layer<T>::load(config, weights);
     const Tensor<T, 3> input(x.view());
     const auto bias = stored("bias", {heads, length, length});
     Tensor<bool, 2> real(batch, length);
@@ -42,6 +45,8 @@ class RopeAttentionTest : public ::testing::Test {
     EXPECT_LT(largest_gap(typed.forward(input, {.keep_mask = keep}), stored("padded")), tolerance);
   }
 
+  Layer<> layer() const { return Layer<>::load(config, weights); }
+
   TensorView<const float, 3> tokens(Index first, Index count) const {
     return x.view().slice(1, first, count);
   }
@@ -49,15 +54,14 @@ class RopeAttentionTest : public ::testing::Test {
   const RopeAttentionConfig config{.hidden_size = width, .num_heads = heads, .kv_heads = 2};
   const Checkpoint weights{File::open(fixture("rope_attention/weights.safetensors"))};
   const Checkpoint cases{File::open(fixture("rope_attention/cases.safetensors"))};
-  const RopeAttention<float> layer = RopeAttention<float>::load(config, weights);
   const Tensor<float, 3> x = stored("x");
   const Tensor<float, 3> causal = stored("causal");
-  KvCache<float> cache;
+  Layer<>::Cache cache;
 };
 
 TEST_F(RopeAttentionTest, AgreesWithThePyTorchModuleInEveryType) {
   expect_agreement<float>(1e-5);
-  expect_agreement<double>(1e-5);
+  expect_agreement<std::conditional_t<on_gpu, float, double>>(1e-5);
   expect_agreement<half>(5e-3);
   expect_agreement<bfloat16>(6e-2);
 }
@@ -67,34 +71,34 @@ TEST_F(RopeAttentionTest, TakesWeightsFromTensorsAndEigenMatrices) {
     return weights.parameter(concat(name, ".weight"), {rows, width}).tensor();
   };
   const Eigen::MatrixXf column_major = weight("W_key", 16).matrix();
-  const RopeAttention<float> own(config, weight("W_query", width), column_major, weight("W_value", 16),
-                                 weight("W_output", width));
-  EXPECT_EQ(largest_gap(own.forward(x), layer.forward(x)), 0);
+  const Layer<> own(config, weight("W_query", width), column_major, weight("W_value", 16),
+                    weight("W_output", width));
+  EXPECT_EQ(largest_gap(own.forward(x), layer().forward(x)), 0);
   const Tensor<float, 2> square(width, width);
-  EXPECT_THAT([&] { RopeAttention<float>(config, square, square, square, square); },
+  EXPECT_THAT([&] { Layer<>(config, square, square, square, square); },
               fails_with("key", "[48, 48]", "[16, 48]"));
-  EXPECT_THAT([&] { RopeAttention<float>::load(config, cases); }, fails_with("W_query.weight"));
+  EXPECT_THAT([&] { Layer<>::load(config, cases); }, fails_with("W_query.weight"));
 }
 
 TEST_F(RopeAttentionTest, ReadsAndWritesAnyStridesAndWorksInPlace) {
   Tensor<float, 3> input(x.view().transpose(0, 2)), output(width, length, batch);
-  layer.forward_into(output.view().transpose(0, 2), input.view().transpose(0, 2), {.causal = true});
+  layer().forward_into(output.view().transpose(0, 2), input.view().transpose(0, 2), {.causal = true});
   EXPECT_LT(largest_gap(output.view().transpose(0, 2), causal), 1e-5);
   Tensor<float, 3> both = x;
-  layer.forward_into(both, both, {.causal = true});
+  layer().forward_into(both, both, {.causal = true});
   EXPECT_LT(largest_gap(both, causal), 1e-5);
 }
 
 TEST_F(RopeAttentionTest, KeyPaddingIsByBatchEvenWhenTheBatchEqualsTheLength) {
   const Tensor<bool, 2> real({2, 2}, {true, false, true, true});
-  const auto y = layer.forward(tokens(0, 2), {.key_mask = real});
+  const auto y = layer().forward(tokens(0, 2), {.key_mask = real});
   EXPECT_LT(largest_gap(y[0].slice(0, 0, 1).unsqueeze(0), causal[0].slice(0, 0, 1).unsqueeze(0)), 1e-5);
-  EXPECT_LT(largest_gap(y[1].unsqueeze(0), layer.forward(tokens(0, 2)[1].unsqueeze(0))), 1e-5);
+  EXPECT_LT(largest_gap(y[1].unsqueeze(0), layer().forward(tokens(0, 2)[1].unsqueeze(0))), 1e-5);
 }
 
 TEST_F(RopeAttentionTest, OnlyInfinityHidesAndAHiddenRowGivesZeros) {
   const auto masked_by = [&](float value) {
-    return layer.forward(x, {.additive_mask = Tensor<float, 1>({1}, {value})});
+    return layer().forward(x, {.additive_mask = Tensor<float, 1>({1}, {value})});
   };
   EXPECT_EQ(largest_gap(masked_by(minus_infinity), Tensor<float, 3>(x.shape())), 0);
   EXPECT_LT(largest_gap(masked_by(-1e4F), stored("full")), 1e-2);
@@ -105,31 +109,31 @@ TEST_F(RopeAttentionTest, OnlyInfinityHidesAndAHiddenRowGivesZeros) {
 
 TEST_F(RopeAttentionTest, ARaggedBatchEqualsItsSequences) {
   const std::vector<Index> starts{0, length, 2 * length};
-  const auto y = layer.forward(TensorView<const float, 3>(x.data(), {1, 2 * length, width}),
-                               {.causal = true, .query_starts = starts});
+  const auto y = layer().forward(TensorView<const float, 3>(x.data(), {1, 2 * length, width}),
+                                 {.causal = true, .query_starts = starts});
   EXPECT_LT(largest_gap(TensorView<const float, 3>(y.data(), x.shape()), causal), 1e-5);
 }
 
 TEST_F(RopeAttentionTest, EmptyInputGivesEmptyOutput) {
-  EXPECT_EQ(layer.forward(tokens(0, 0), {.causal = true}, &cache).shape(), (Shape<3>{batch, 0, width}));
-  EXPECT_EQ(layer.forward(Tensor<float, 3>(0, 5, width)).shape(), (Shape<3>{0, 5, width}));
+  EXPECT_EQ(layer().forward(tokens(0, 0), {.causal = true}, &cache).shape(), (Shape<3>{batch, 0, width}));
+  EXPECT_EQ(layer().forward(Tensor<float, 3>(0, 5, width)).shape(), (Shape<3>{0, 5, width}));
 }
 
 TEST_F(RopeAttentionTest, RefusesSizesThatDoNotFitByNumber) {
-  const auto build = [](RopeAttentionConfig bad) { return [=] { RopeAttention<float>{bad}; }; };
+  const auto build = [](RopeAttentionConfig bad) { return [=] { Layer<>{bad}; }; };
   EXPECT_THAT(build({.hidden_size = 50, .num_heads = 6}), fails_with("50", "6"));
   EXPECT_THAT(build({.hidden_size = 48, .num_heads = 6, .kv_heads = 4}), fails_with("6", "4"));
   EXPECT_THAT(build({.hidden_size = 6, .num_heads = 2}), fails_with("3"));
   EXPECT_THAT(build({.hidden_size = 2, .num_heads = 2}), fails_with("1"));
   EXPECT_THAT(build({.hidden_size = 48}), fails_with("num_heads", "0"));
-  EXPECT_THAT([&] { layer.forward(Tensor<float, 3>(1, 2, 47)); }, fails_with("[1, 2, 47]", "48"));
-  EXPECT_THAT([&] { layer.forward_into(Tensor<float, 3>(2, 8, 48), x); },
+  EXPECT_THAT([&] { layer().forward(Tensor<float, 3>(1, 2, 47)); }, fails_with("[1, 2, 47]", "48"));
+  EXPECT_THAT([&] { layer().forward_into(Tensor<float, 3>(2, 8, 48), x); },
               fails_with("[2, 8, 48]", "[2, 9, 48]"));
 }
 
 TEST_F(RopeAttentionTest, TheSeedFixesWeightsThatStartAsPyTorchsDo) {
   const auto run = [&](std::uint64_t seed) {
-    return RopeAttention<float>({.hidden_size = width, .num_heads = 2, .head_size = 200, .seed = seed})
+    return Layer<>({.hidden_size = width, .num_heads = 2, .head_size = 200, .seed = seed})
         .forward(tokens(0, 1));
   };
   EXPECT_EQ(largest_gap(run(1), run(1)), 0);
@@ -144,7 +148,7 @@ TEST_F(RopeAttentionTest, PiecesEqualTheWhole) {
     cache.clear();
     for (Index first = 0; first < length; first += piece) {
       const Index count = std::min(piece, length - first);
-      const auto y = layer.forward(tokens(first, count), {.causal = true}, &cache);
+      const auto y = layer().forward(tokens(first, count), {.causal = true}, &cache);
       EXPECT_LT(largest_gap(y, causal.view().slice(1, first, count)), 1e-5) << piece << " from " << first;
     }
     EXPECT_EQ(cache.keys().shape(), (Shape<4>{batch, 2, length, 8}));
@@ -155,8 +159,8 @@ TEST_F(RopeAttentionTest, TheCausalMaskEndsAtTheLastCachedKeyAndNeighbouringHead
   Tensor<float, 2> zeros(8, 8), values(4, 8), identity(8, 8);
   identity.matrix().setIdentity();
   values.matrix().col(0) << 1, 1, 10, 10;
-  const RopeAttention<float> mean({.hidden_size = 8, .num_heads = 4, .kv_heads = 2}, zeros,
-                                  zeros.view().slice(0, 0, 4), values, identity);
+  const Layer<> mean({.hidden_size = 8, .num_heads = 4, .kv_heads = 2}, zeros, zeros.view().slice(0, 0, 4),
+                     values, identity);
   Tensor<float, 3> input(1, 4, 8);
   input.matrix().col(0) << 1, 2, 3, 4;
   mean.forward(input.view().slice(1, 0, 2), {.causal = true}, &cache);
@@ -169,7 +173,7 @@ TEST_F(RopeAttentionTest, LongPiecesEqualTheWholeUnderEveryRopeOption) {
   Tensor<float, 3> input(1, 300, width);
   for (Index i = 0; i < input.size(); ++i) input.data()[i] = x.data()[i * i % 863];
   const auto run_whole = [&](const RopeOptions& rope) {
-    const RopeAttention<float> own({.hidden_size = width, .num_heads = 3, .kv_heads = 1, .rope = rope});
+    const Layer<> own({.hidden_size = width, .num_heads = 3, .kv_heads = 1, .rope = rope});
     auto whole = own.forward(input, {.causal = true, .window = 100});
     cache.clear();
     for (Index first = 0, count = 1; first < 300; first += count++) {
@@ -189,25 +193,25 @@ TEST_F(RopeAttentionTest, LongPiecesEqualTheWholeUnderEveryRopeOption) {
 TEST_F(RopeAttentionTest, SlotsThatWereCutBackDoNotLeak) {
   Tensor<float, 3> damaged(batch, 5, width);
   damaged.matrix().setConstant(std::numeric_limits<float>::quiet_NaN());
-  layer.forward(tokens(0, 2), {.causal = true}, &cache);
-  layer.forward(damaged, {.causal = true}, &cache);
+  layer().forward(tokens(0, 2), {.causal = true}, &cache);
+  layer().forward(damaged, {.causal = true}, &cache);
   cache.truncate(2);
-  const auto y = layer.forward(tokens(2, 1), {.causal = true}, &cache);
+  const auto y = layer().forward(tokens(2, 1), {.causal = true}, &cache);
   EXPECT_LT(largest_gap(y, causal.view().slice(1, 2, 1)), 1e-5);
   EXPECT_THAT([&] { cache.truncate(4); }, fails_with("4", "3"));
 }
 
 TEST_F(RopeAttentionTest, AFailedCallLeavesTheCacheAsItWas) {
-  layer.forward(tokens(0, 4), {.causal = true}, &cache);
+  layer().forward(tokens(0, 4), {.causal = true}, &cache);
   const Tensor<bool, 2> only_new_keys(batch, 5);
   const std::vector<Index> starts{0, 5};
   const auto one = tokens(4, 5).slice(0, 0, 1);
-  EXPECT_THAT([&] { layer.forward(tokens(4, 5), {.key_mask = only_new_keys}, &cache); },
+  EXPECT_THAT([&] { layer().forward(tokens(4, 5), {.key_mask = only_new_keys}, &cache); },
               fails_with("[2, 5]", "[2, 9]"));
-  EXPECT_THAT([&] { layer.forward(one, {}, &cache); }, fails_with("[2, 2, 4, 8]", "[1, 2, 5, 8]"));
-  EXPECT_THAT([&] { layer.forward(one, {.query_starts = starts}, &cache); }, fails_with("ragged"));
+  EXPECT_THAT([&] { layer().forward(one, {}, &cache); }, fails_with("[2, 2, 4, 8]", "[1, 2, 5, 8]"));
+  EXPECT_THAT([&] { layer().forward(one, {.query_starts = starts}, &cache); }, fails_with("ragged"));
   EXPECT_EQ(cache.length(), 4);
-  const auto y = layer.forward(tokens(4, 5), {.causal = true}, &cache);
+  const auto y = layer().forward(tokens(4, 5), {.causal = true}, &cache);
   EXPECT_LT(largest_gap(y, causal.view().slice(1, 4, 5)), 1e-5);
 }
 
@@ -218,18 +222,18 @@ TEST_F(RopeAttentionTest, ALeftPaddedBatchEqualsItsSoloRuns) {
   for (Index i = 0; i < 8; ++i) real(0, i) = i >= pads, real(1, i) = true;
   attend::copy(x[0].slice(0, 0, 5), input[0].slice(0, pads, 5));
   for (Index first = 0, count = 5; first < 8; first += std::exchange(count, 1)) {
-    layer.forward_into(y.view().slice(1, first, count), input.view().slice(1, first, count),
-                       {.causal = true, .key_mask = real.view().slice(1, 0, first + count)}, &cache);
+    layer().forward_into(y.view().slice(1, first, count), input.view().slice(1, first, count),
+                         {.causal = true, .key_mask = real.view().slice(1, 0, first + count)}, &cache);
   }
   EXPECT_LT(largest_gap(y[0].slice(0, pads, 5).unsqueeze(0), causal[0].slice(0, 0, 5).unsqueeze(0)), 1e-5);
   EXPECT_LT(largest_gap(y[1].unsqueeze(0), causal[1].slice(0, 0, 8).unsqueeze(0)), 1e-5);
 }
 
 TEST_F(RopeAttentionTest, TheCacheGrowsByDoubling) {
-  cache = KvCache<float>(10);
+  cache = Layer<>::Cache(10);
   std::vector<Index> capacities;
   for (Index i = 0; i < 100; ++i) {
-    layer.forward(tokens(0, 1), {}, &cache);
+    layer().forward(tokens(0, 1), {}, &cache);
     if (i == 0 || cache.capacity() != capacities.back()) capacities.push_back(cache.capacity());
   }
   EXPECT_THAT(capacities, ::testing::ElementsAre(10, 20, 40, 80, 160));

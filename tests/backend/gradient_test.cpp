@@ -3,74 +3,29 @@
 #include <limits>
 
 #include "attend/nn/rope_attention.hpp"
-#include "attend/train.hpp"
-#include "support/expect.hpp"
-#include "support/numbers.hpp"
+#include "backend/graph.hpp"
 
 namespace attend::testing {
 namespace {
 
-/// A computation on seeded variables, whose loss is the dot product of its output with seeded weights.
-template <class T>
-class Graph {
- public:
-  using Scalar = Wide<T>;
-  using Matrix = typename Recording<T>::Matrix;
-
-  Recording<T> b;
-  Variables<Scalar> variables;
-
-  template <class Build>
-  explicit Graph(const Build& build, int threads = 2)
-      : b(std::make_shared<ThreadPool>(threads)), forward_(build(*this)) {}
-
-  /// Its values are the same in every type.
-  Parameter<Scalar> variable(Index rows, Index columns, double deviation = 1, std::string name = "") {
-    if (name.empty()) name = concat("variable ", variables.end() - variables.begin());
-    return variables.add(name, numbers_.normal<bfloat16, 2>({rows, columns}, deviation));
-  }
-
-  /// A variable as activations.
-  std::function<Matrix()> input(Index rows, Index columns) {
-    std::vector<TokenId> ids(rows);
-    std::iota(ids.begin(), ids.end(), 0);
-    return [this, ids, table = b.pack_table(variable(rows, columns))] { return b.embed(ids, table); };
-  }
-
-  double loss(bool backward = false) {
-    b.start({.seed = 11});
-    const Matrix out = forward_();
-    const Tensor<double, 2> weights(Numbers(5).normal<bfloat16, 2>(out.shape()).view());
-    const double value =
-        Tensor<double, 2>(b.download(out).view()).matrix().cwiseProduct(weights.matrix()).sum();
-    if (backward) b.backward(out, weights);
-    return value;
-  }
-
- private:
-  Numbers numbers_{9};
-  std::function<Matrix()> forward_;
-};
-
 template <class T, class Build>
-void expect_gradients_like(Graph<double>& exact, const Build& build, double tolerance) {
-  Graph<T> graph(build), other_threads(build, 3);
+void expect_gradients_like(ExactGraph& exact, const Build& build, double tolerance) {
+  Graph<T> graph(build), again(build, 3);
   graph.loss(true);
-  other_threads.loss(true);
+  again.loss(true);
   for (const auto& variable : exact.variables) {
     const auto gradient = graph.variables[variable->name()].gradient();
     const double largest = variable->gradient().matrix().cwiseAbs().maxCoeff();
     EXPECT_TRUE(all_within(gradient, variable->gradient(), tolerance * std::max(largest, 1.0)))
         << variable->name();
-    EXPECT_TRUE(all_within(other_threads.variables[variable->name()].gradient(), gradient, 0))
-        << variable->name();
+    EXPECT_TRUE(all_within(again.variables[variable->name()].gradient(), gradient, 0)) << variable->name();
   }
 }
 
 /// `build(graph)` makes the variables and returns the forward pass.
 template <class Build>
 void expect_right_gradients(const Build& build) {
-  Graph<double> graph(build);
+  ExactGraph graph(build);
   graph.loss(true);
   Numbers numbers(13);
   for (const auto& variable : graph.variables) {
@@ -130,12 +85,13 @@ TEST(Gradients, OfNormsEmbeddingsAndSelectedRows) {
 }
 
 TEST(Gradients, OfAttention) {
-  const std::vector<Index> starts{0, 1, 72, 74, 300};
-  Tensor<bool, 2> keep(300, 300);
+  const Index length = sized(300, 135), heads = sized(6, 2), kv_heads = sized(2, 1);
+  const std::vector<Index> starts{0, 1, 72, 74, length};
+  Tensor<bool, 2> keep(length, length);
   Numbers numbers(17);
   for (bool& value : keep) value = numbers.chance(0.5);
-  std::fill_n(&keep(7, 0), 300, false);
-  const auto bias = numbers.normal<float, 3>({6, 1, 300});
+  std::fill_n(&keep(7, 0), length, false);
+  const auto bias = numbers.normal<float, 3>({heads, 1, length});
   const std::vector<AttentionOptions> cases{{},
                                             {.causal = true, .window = 90},
                                             {.additive_mask = bias, .keep_mask = keep},
@@ -144,10 +100,11 @@ TEST(Gradients, OfAttention) {
   for (std::size_t i = 0; i < cases.size(); ++i) {
     SCOPED_TRACE(i);
     expect_right_gradients([&](auto& g) {
-      const auto q = g.input(300, 6 * 17), kv = g.input(300, 2 * 17), v = g.input(300, 2 * 70);
+      const auto q = g.input(length, heads * 17), kv = g.input(length, kv_heads * 17),
+                 v = g.input(length, kv_heads * 70);
       return [=, &b = g.b, &options = cases[i]] {
-        return b.grouped_attention(q().heads(0, 6, 17, 1, 300), kv().heads(0, 2, 17, 1, 300),
-                                   v().heads(0, 2, 70, 1, 300), options, i % 2 == 0 ? 0.25 : 0);
+        return b.grouped_attention(q().heads(0, heads, 17, 1, length), kv().heads(0, kv_heads, 17, 1, length),
+                                   v().heads(0, kv_heads, 70, 1, length), options, i % 2 == 0 ? 0.25 : 0);
       };
     });
   }
@@ -167,7 +124,7 @@ TEST(Gradients, OfCrossAttentionInABatch) {
 TEST(Gradients, OfRopeAttention) {
   const std::vector<Index> starts{0, 9, 40};
   for (const bool interleaved : {false, true}) {
-    expect_right_gradients([&]<class T>(Graph<T>& g) {
+    expect_right_gradients([&]<class T, class B>(Graph<T, B>& g) {
       const auto x = g.input(40, 24);
       for (const char* name : {"W_query.weight", "W_output.weight"}) g.variable(24, 24, 0.2, name);
       for (const char* name : {"W_key.weight", "W_value.weight"}) g.variable(8, 24, 0.2, name);
@@ -175,7 +132,7 @@ TEST(Gradients, OfRopeAttention) {
                                        .num_heads = 3,
                                        .kv_heads = 1,
                                        .rope = {.rotary_size = 6, .interleaved = interleaved}};
-      const auto layer = RopeAttention<T, Recording<T>>::load(
+      const auto layer = RopeAttention<T, Recording<T, B>>::load(
           config, g.variables, "", {"W_query", "W_key", "W_value", "W_output"}, g.b);
       return [=, &starts] { return layer.forward_rows(x(), {.causal = true, .query_starts = starts}); };
     });
@@ -183,7 +140,7 @@ TEST(Gradients, OfRopeAttention) {
 }
 
 TEST(Gradients, SkipThePaddingRowAndFrozenVariables) {
-  const Recording<> b;
+  const TestedRecording<> b;
   Variables<> variables;
   const auto words = b.pack_table(variables.add("words", Tensor<float, 2>({2, 1}, {1, 2})), 0);
   const auto layer = b.pack_linear(variables.add("frozen", Tensor<float, 2>({1, 1}, {3}), false));
@@ -193,8 +150,33 @@ TEST(Gradients, SkipThePaddingRowAndFrozenVariables) {
   EXPECT_EQ(variables["frozen"].gradient().size(), 0);
 }
 
+TEST(Gradients, FromLabelsAreThoseOfTheLosses) {
+  Numbers numbers(19);
+  for (const auto& [rows, classes, batch] :
+       {Shape<3>{1, 2, 0}, {300, 1, 0}, {7, 1, 20}, {300, 3, 512}, {5, 1001, 0}}) {
+    SCOPED_TRACE(concat(rows, " rows of ", classes));
+    const auto logits = numbers.normal<float, 2>({rows, classes}, 30);
+    std::vector<int> labels(rows);
+    for (int& label : labels) label = static_cast<int>(numbers.between(0, std::max<Index>(classes - 1, 1)));
+    Tensor<float, 2> targets(rows, 1);
+    std::copy(labels.begin(), labels.end(), targets.begin());
+    const Loss<float> expected = classes > 1 ? cross_entropy(logits, labels, batch)
+                                             : binary_cross_entropy_with_logits(logits, targets, batch);
+    const TestedRecording<> b;
+    Variables<> variables;
+    std::vector<TokenId> ids(rows);
+    std::iota(ids.begin(), ids.end(), 0);
+    const auto x = b.embed(ids, b.pack_table(variables.add("logits", logits)));
+    EXPECT_THAT([&] { b.backward_from_labels(x, std::vector(labels.size(), 1001)); },
+                fails_with("label 1001"));
+    EXPECT_NEAR(b.backward_from_labels(x, labels, batch), expected.value, 1e-6 * (1 + expected.value));
+    EXPECT_TRUE(all_within(variables["logits"].gradient(), expected.gradient.view(),
+                           1e-5 / static_cast<double>(rows)));
+  }
+}
+
 TEST(Recording, DropsAtItsRateAndDifferentlyEachTime) {
-  const Recording<> b;
+  const TestedRecording<> b;
   Tensor<float, 2> ones(500, 400);
   ones.matrix().setOnes();
   const auto dropped = [&] { return b.download(b.dropout(b.upload(const_view(ones)), 0.2)); };
@@ -217,7 +199,7 @@ TEST(Recording, DropsAtItsRateAndDifferentlyEachTime) {
 }
 
 TEST(Recording, NamesShapesThatDoNotFit) {
-  const Recording<> b;
+  const TestedRecording<> b;
   const auto x = b.upload(const_view(Tensor<float, 2>(2, 5)));
   const auto layer = b.pack_linear(Parameter<>::of(Tensor<float, 2>(3, 4)));
   EXPECT_THAT([&] { b.linear(x, layer); }, fails_with("linear", "[2, 5]", "[2, 4]"));

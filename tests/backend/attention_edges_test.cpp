@@ -1,12 +1,8 @@
 // Small attention calls whose answers can be worked out on paper, and the errors.
-#include <sys/mman.h>
-
 #include <limits>
 #include <vector>
 
-#include "attend/ops/attention.hpp"
-#include "support/expect.hpp"
-#include "support/numbers.hpp"
+#include "backend/tested.hpp"
 
 namespace attend::testing {
 namespace {
@@ -25,7 +21,7 @@ class MeanOfVisible : public ::testing::TestWithParam<Index> {
   static std::vector<float> attend_to(const std::vector<float>& values, Index queries,
                                       const AttentionOptions& options) {
     const TensorView<const float, 3> kv(values.data(), {1, std::ssize(values), 1});
-    const auto out = scaled_dot_product_attention(Tensor<float, 3>(GetParam(), queries, 1), kv, kv, options);
+    const auto out = tested_attention(Tensor<float, 3>(GetParam(), queries, 1), kv, kv, options);
     return {out.begin(), out.begin() + queries};
   }
 };
@@ -88,59 +84,49 @@ TEST_P(MeanOfVisible, CausalFollowsItsOffset) {
 
 TEST(Attention, RepeatsEachKvHeadInPlace) {
   const Tensor<float, 3> kv({2, 1, 1}, {10, 20});
-  const auto out = grouped_query_attention(Tensor<float, 3>(4, 1, 1), kv, kv);
+  const auto out = tested_attention(Tensor<float, 3>(4, 1, 1), kv, kv);
   EXPECT_THAT(std::vector(out.begin(), out.end()), ElementsAre(10, 10, 20, 20));
-}
-
-TEST(Attention, ReachesRowsPastFourGigaElements) {
-  constexpr Index stride = Index{1} << 30;
-  constexpr std::size_t bytes = (4 * stride + 1) * sizeof(half);
-  void* memory =
-      mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-  if (memory == MAP_FAILED) GTEST_SKIP() << "no room for 8 GB of address space";
-  const TensorView<half, 2> kv(static_cast<half*>(memory), {5, 1}, {stride, 1});
-  kv(4, 0) = half(10);
-  for (const Index queries : {1, 20})
-    EXPECT_EQ(scaled_dot_product_attention(Tensor<half, 2>(queries, 1), kv, kv)(0, 0), half(2));
-  munmap(memory, bytes);
 }
 
 TEST(Attention, MayWriteOverItsInput) {
   auto x = Numbers(4).normal<float, 2>({300, 20});
-  const auto expected = scaled_dot_product_attention(x, x, x);
-  scaled_dot_product_attention_into(x, x, x, x);
-  EXPECT_TRUE(all_within(x.view(), expected.view(), 0));
+  const auto expected = tested_attention(x, x, x);
+  const auto all = to_device(x);
+  scaled_dot_product_attention_into(all, all, all, all);
+  EXPECT_TRUE(all_within(to_host(all).view(), expected.view(), 0));
 }
 
 TEST(Attention, MayWriteOverItsMask) {
-  const auto x = Numbers(5).normal<float, 2>({200, 200});
-  auto mask = Numbers(6).normal<float, 2>({200, 200});
-  const auto expected = scaled_dot_product_attention(x, x, x, {.additive_mask = mask});
+  const auto inputs = Numbers(5).normal<float, 2>({200, 200});
+  auto biases = Numbers(6).normal<float, 2>({200, 200});
+  const auto x = to_device(inputs);
+  const auto mask = to_device(biases);
+  const auto expected = to_host(scaled_dot_product_attention(x, x, x, {.additive_mask = mask}));
   EXPECT_THAT([&] { scaled_dot_product_attention(x, x, x, {.additive_mask = mask, .weights = mask}); },
               fails_with("weights overlaps"));
-  scaled_dot_product_attention_into(mask.view().transpose(), x, x, x, {.additive_mask = mask});
-  EXPECT_TRUE(all_within(mask.view().transpose(), expected.view(), 0));
+  scaled_dot_product_attention_into(mask.transpose(), x, x, x, {.additive_mask = mask});
+  EXPECT_TRUE(all_within(to_host(mask.transpose()).view(), expected.view(), 0));
 }
 
 TEST(Attention, TakesValuesThatRepeatOneRow) {
   const auto x = Numbers(7).normal<float, 2>({40, 8});
   const auto same = x[0].broadcast(x.shape());
-  EXPECT_TRUE(all_within(scaled_dot_product_attention(x, x, same).view(), same, 1e-6));
+  EXPECT_TRUE(all_within(tested_attention(x, x, same).view(), same, 1e-6));
 }
 
 TEST(Attention, IsNotSpoiltByOutlierChannels) {
   auto q = Numbers(8).normal<float, 2>({300, 64}), k = Numbers(9).normal<float, 2>({300, 64});
-  const auto v = k, expected = scaled_dot_product_attention(q, k, v);
+  const auto v = k, expected = tested_attention(q, k, v);
   q.matrix().col(3) *= 8192;
   k.matrix().col(3) /= 8192;
-  EXPECT_TRUE(all_within(scaled_dot_product_attention(q, k, v).view(), expected.view(), 1e-6));
+  EXPECT_TRUE(all_within(tested_attention(q, k, v).view(), expected.view(), 1e-6));
 }
 
 TEST(Attention, ErrorsNameTheNumbers) {
   const auto call = [](Shape<4> k, Shape<4> v, const AttentionOptions& options = {}) {
     return [=] {
-      grouped_query_attention(Tensor<float, 4>(2, 6, 5, 8), Tensor<float, 4>(k), Tensor<float, 4>(v),
-                              options);
+      grouped_query_attention(to_device(Tensor<float, 4>(2, 6, 5, 8)), to_device(Tensor<float, 4>(k)),
+                              to_device(Tensor<float, 4>(v)), options);
     };
   };
   const Shape<4> fits{2, 3, 7, 8};
@@ -158,7 +144,8 @@ TEST(Attention, ErrorsNameTheNumbers) {
   EXPECT_THAT(call(fits, fits, {.window = 0}), fails_with("window of 0"));
   EXPECT_THAT(call(fits, fits, {.query_starts = starts}), fails_with("batch of 1, got 2"));
   EXPECT_THAT(call(fits, fits, {.weights = weights}), fails_with("weights", "[2, 6, 5, 7]"));
-  EXPECT_THAT([&] { scaled_dot_product_attention_into(Tensor<float, 2>(5, 3), weights, weights, weights); },
+  const auto x = to_device(weights);
+  EXPECT_THAT([&] { scaled_dot_product_attention_into(to_device(Tensor<float, 2>(5, 3)), x, x, x); },
               fails_with("[5, 3]", "[5, 7]"));
 }
 

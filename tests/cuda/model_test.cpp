@@ -1,0 +1,172 @@
+// Whole models on a GPU: beside the CPU, as graphs, and short of memory.
+#include "backend/tested_run.hpp"
+#include "cuda/machine.hpp"
+#include "tasks/classifier_cases.hpp"
+
+namespace attend::testing {
+namespace {
+
+TEST(GpuModel, LogitsMatchTheCpus) {
+  for (const std::string name : {"distilbert", "bert"}) {
+    const Json cases = cases_of(name);
+    const auto logits = [&](const LoadOptions& options) {
+      return all_logits(TextClassifier::load(fixture("models/" + name), options).classify(texts_of(cases)));
+    };
+    const std::vector<float> expected = logits({.device = Device::cpu});
+    for (const auto& [precision, tolerance] :
+         {std::pair(Precision::fp32, 3e-5F), {Precision::fp16, 0.04F}, {Precision::bf16, 0.25F}})
+      EXPECT_THAT(logits(tested_options(precision)), Pointwise(FloatNear(tolerance), expected)) << name;
+  }
+}
+
+TEST(GpuModel, GradientsAndTenStepsWithDropoutMatchTheCpus) {
+  struct Record {
+    std::vector<double> losses;
+    std::vector<std::vector<float>> first_gradients;
+  };
+  for (const char* name : {"distilbert", "bert-linear-head"}) {
+    const auto train = [&](const LoadOptions& load) {
+      Record record;
+      auto run = TrainingRun::random(name);
+      run.options.load = load;
+      record.losses = run.finish().losses();
+      run.options.max_steps = 1;
+      run.options.sum_across_ranks = [&](std::span<float> values) {
+        record.first_gradients.emplace_back(values.begin(), values.end());
+      };
+      run.finish();
+      return record;
+    };
+    const Record expected = train({.device = Device::cpu});
+    for (const auto& [precision, tolerance] : {std::pair(Precision::fp32, 1e-4F), {Precision::bf16, 0.15F}}) {
+      SCOPED_TRACE(concat(name, " within ", tolerance));
+      const Record actual = train(tested_options(precision));
+      EXPECT_THAT(actual.losses, losses_near(expected.losses, tolerance));
+      ASSERT_EQ(actual.first_gradients.size(), expected.first_gradients.size());
+      for (std::size_t i = 0; i < expected.first_gradients.size(); ++i) {
+        float largest = 0.02F;  // for the key bias, whose gradient is zero but for rounding
+        for (const float value : expected.first_gradients[i]) largest = std::max(largest, std::abs(value));
+        EXPECT_THAT(actual.first_gradients[i],
+                    Pointwise(FloatNear(tolerance * largest), expected.first_gradients[i]));
+      }
+    }
+  }
+}
+
+TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchWithItsTotals) {
+  Numbers numbers(41);
+  const auto text = [&](Index words) {
+    std::string result;
+    while (words-- > 0) result += std::array{"good ", "slow ", "bad "}[numbers.between(0, 2)];
+    return result;
+  };
+  for (const Precision precision : {Precision::fp32, Precision::bf16}) {
+    const auto load = [&] { return TextClassifier::load(fixture("models/bert"), tested_options(precision)); };
+    const TextClassifier classifier = load();
+    const auto before = machine::graph_launches();
+    const Index rounds = sized(20, 4);
+    for (Index round = 0; round < rounds; ++round) {
+      const Index first = numbers.between(0, 28), second = numbers.between(10, 20);
+      const std::vector<std::string> three{text(first), text(second), text(48 - first - second)},
+          one{text(9)};
+      // A model's first batch of a size is eager.
+      EXPECT_EQ(all_logits(classifier.classify(three)), all_logits(load().classify(three)));
+      EXPECT_EQ(all_logits(classifier.classify(one)), all_logits(load().classify(one)));
+    }
+    if (before) {
+      EXPECT_EQ(*machine::graph_launches() - *before, 2 * (rounds - 1));
+    }
+  }
+}
+
+TEST(GpuModel, RunsOnTheCallersStreamAndOutlivesItsWrapper) {
+  const cuda::Stream owner = cuda::Stream::create();
+  const auto classifier = TextClassifier::load(
+      fixture("models/bert"), {.device = Device::cuda, .stream = cuda::Stream(owner.handle())});
+  for (int round = 0; round < 3; ++round) expect_cases(classifier, cases_of("bert"));
+}
+
+TEST(GpuModel, TheIntegersAreForTheCpu) {
+  EXPECT_THAT([] { TextClassifier::load(fixture("models/bert"), tested_options(Precision::int8)); },
+              fails_with("device cuda", "fp32, bf16 or fp16"));
+  EXPECT_EQ(choose_device({.precision = Precision::int8}), Device::cpu);
+  EXPECT_EQ(choose_device({.precision = Precision::fp16}), Device::cuda);
+}
+
+TEST(GpuMemory, NoneIsLeftOnceAModelIsGone) {
+  const auto before = machine::allocated_bytes();
+  if (!before) GTEST_SKIP() << "only the emulator counts it";
+  {
+    TestedRun run("distilbert");
+    run.options.max_steps = 2;
+    const ClassifierTrainer trainer = run.finish();
+    for (int round = 0; round < 3; ++round) trainer.classify(std::vector<std::string>{"good"});
+    EXPECT_GT(machine::allocated_bytes(), before);
+  }
+  EXPECT_EQ(machine::allocated_bytes(), before);
+}
+
+/// Calls `work` with no memory to spare, and then with more and more until it succeeds.
+void expect_to_run_out_and_recover(const std::function<void()>& work) {
+  int failures = 0;
+  for (Index bytes = 0;; bytes = 2 * bytes + sized(32 << 20, 4096), ++failures) {
+    ASSERT_LT(failures, 24);
+    const auto taken = machine::leave_free(bytes);
+    try {
+      work();
+      break;
+    } catch (const DeviceError& error) {
+      EXPECT_THAT(error.what(), ::testing::HasSubstr("memory"));
+    }
+  }
+  EXPECT_GT(failures, 0);
+}
+
+/// A pool grows by megabytes at once, so a tiny model runs out only if the rest of its pool is taken too.
+struct FullPool {
+  cuda::Stream stream = cuda::Stream::create();
+  std::vector<cuda::Memory> blocks;
+
+  void fill() {
+    const auto taken = machine::leave_free(0);
+    try {
+      while (true) blocks.push_back(stream.allocate(1 << 16));
+    } catch (const DeviceError&) {  // it is full
+    }
+  }
+};
+
+TEST(GpuMemory, AClassifierThatRunsOutStaysUsable) {
+  FullPool pool;
+  const auto classifier =
+      TextClassifier::load(fixture("models/bert"), {.device = Device::cuda, .stream = pool.stream});
+  const std::vector<std::string> texts(sized(100, 3),
+                                       "good slow bad good slow bad good slow bad good slow bad");
+  const auto expected =
+      all_logits(TextClassifier::load(fixture("models/bert"), tested_options()).classify(texts));
+  classifier.classify("good");
+  for (int call = 0; call < 2; ++call) {  // the second makes a graph
+    pool.fill();
+    expect_to_run_out_and_recover([&] { EXPECT_EQ(all_logits(classifier.classify(texts)), expected); });
+  }
+  EXPECT_EQ(all_logits(classifier.classify(texts)), expected);
+}
+
+TEST(GpuMemory, ATrainerThatRunsOutStaysUsable) {
+  auto run = TestedRun::random("distilbert");
+  run.options.max_steps = 3;
+  const ClassifierTrainer expected = run.finish();
+  FullPool pool;
+  run.options.load.stream = pool.stream;
+  ClassifierTrainer trainer = run.start();
+  for (int step = 0; step < 2; ++step) {  // the first also moves the variables in
+    pool.fill();
+    expect_to_run_out_and_recover([&] { trainer.run([](const TrainStep&) { return false; }); });
+  }
+  EXPECT_TRUE(trainer.run());
+  EXPECT_EQ(trainer.losses(), expected.losses());
+  EXPECT_TRUE(saved_weights(trainer) == saved_weights(expected));
+}
+
+}  // namespace
+}  // namespace attend::testing
