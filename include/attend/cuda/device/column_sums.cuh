@@ -41,7 +41,7 @@ struct ColumnSums {
     auto* shared = reinterpret_cast<float*>(ptx::shared_memory());  // [Count, depth, width]
 #pragma unroll
     for (std::size_t i = 0; i < Count; ++i)
-      Pack<float>::store(shared, (i * depth + threadIdx.y) * width + threadIdx.x * pack, pack, terms[i]);
+      share(shared + (i * depth + threadIdx.y) * width + threadIdx.x * pack, terms[i]);
     __syncthreads();
     const Index mine = threadIdx.y * lanes + threadIdx.x;
     if (first_column + mine >= columns) return;

@@ -112,7 +112,7 @@ class FloatCores {
           load_pack(from.at(r), from.type, first + c, r < from.count ? from.size - first - c : 0);
 #pragma unroll
       for (const float value : values) probe += 0 * value;
-      Pack<float>::store(to, r * stride + c, pack, values);
+      share(to + r * stride + c, values);
     }
     return probe == 0;
   }

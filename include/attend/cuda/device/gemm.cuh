@@ -67,6 +67,7 @@ inline cublasLtMatmulPreferenceOpaque_t preference_of(const Gemm& g) {
 
 void launch(const Stream& stream, const Gemm& g) {
   if (g.extent.rows == 0 || g.extent.columns == 0 || (g.depth == 0 && g.addend == g.y)) return;
+  if (g.depth == 0) throw ArgumentError("on a GPU, a linear layer needs at least one input and one output");
   submit(stream, [&](cudaStream_t handle) {
     auto operation = operation_of(g);
     auto preference = preference_of(g);

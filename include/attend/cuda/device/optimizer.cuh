@@ -22,11 +22,15 @@ __device__ void each_pack_of_piece(const VariableList& list, const Use& use) {
 __global__ void __launch_bounds__(256) sum_squares(const GradientSquares a) {
   float sum = 0;
   each_pack_of_piece(a.list, [&](const VariablePointers& variable, Index at, Index count) {
-    const auto gradient = Pack<float>::load(variable.gradient, at, count);
+    const Floats gradient = Pack<float>::load(variable.gradient, at, count).floats();
 #pragma unroll
-    for (const float g : gradient.values) sum += g * g;
+    for (const float g : gradient) sum += g * g;
   });
-  sum = block_sums<1>({sum}, 0)[0];
+  auto* of_warps = reinterpret_cast<float*>(ptx::shared_memory());
+  sum = sum_across(sum);
+  if (threadIdx.x % 32 == 0) of_warps[threadIdx.x / 32] = sum;
+  __syncthreads();
+  sum = sum_across<8>(of_warps[threadIdx.x % 8]);
   if (threadIdx.x == 0) a.sums[blockIdx.x] = sum;
 }
 
@@ -52,7 +56,7 @@ __global__ void __launch_bounds__(256) update_variables(const Update a) {
 }
 
 void launch(const Stream& stream, const GradientSquares& a) {
-  run(stream, "the gradient's norm", sum_squares, {a.list.pieces, 256, sum_bytes(1)}, a);
+  run(stream, "the gradient's norm", sum_squares, {a.list.pieces, 256, 8 * sizeof(float)}, a);
 }
 
 void launch(const Stream& stream, const Update& a) {

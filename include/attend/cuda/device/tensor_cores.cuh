@@ -2,8 +2,6 @@
 // and other GPUs by warps; both leave the same sums in the same threads.
 #pragma once
 
-#include <cstring>
-
 #include "attend/cuda/device/attention_head.cuh"
 
 namespace attend::cuda {
@@ -63,7 +61,7 @@ class TensorCores {
     Weights weights;
 #pragma unroll
     for (int n = 0; n < 16; ++n)
-      weights.pairs[n / 4][n % 4] = pair_of(patch[n % 2][n / 2 * 2], patch[n % 2][n / 2 * 2 + 1]);
+      weights.pairs[n / 4][n % 4] = pair_of<T>(patch[n % 2][n / 2 * 2], patch[n % 2][n / 2 * 2 + 1]);
     return weights;
   }
 
@@ -96,22 +94,22 @@ class TensorCores {
       each_value<TensorCores>([&](int i, int j) {
         if (j % 2 == 1) return;
         *reinterpret_cast<std::uint32_t*>(panel + offset(row(i), j / 2) + lane() % 4 * 4) =
-            pair_of(sums[p][i][j], sums[p][i][j + 1]);
+            pair_of<T>(sums[p][i][j], sums[p][i][j + 1]);
       });
       __syncwarp();
+      const int first = warp_row() + lane() / 8, piece = lane() % 8;
+      char* target = const_cast<char*>(to.rows.at(first)) + 128 * p + 16 * piece;
 #pragma unroll
-      for (int i = 0; i < 4; ++i) {
-        const int r = warp_row() + 4 * i + lane() / 8, piece = lane() % 8;
+      for (int r = first; r < first + 16; r += 4, target += 4 * to.rows.stride) {
         if (r >= to.rows.count || tile * p + pack * piece >= to.rows.size) continue;
-        auto* target = reinterpret_cast<Pack<T>*>(const_cast<char*>(to.rows.at(r))) + 8 * p + piece;
-        Pack<T> values = *reinterpret_cast<const Pack<T>*>(panel + offset(r, piece));
+        auto values = Pack<T>::load_whole(panel + offset(r, piece));
         if (accumulate) {
-          const Pack<T> old = *target;
+          Floats sum = Pack<T>::load_whole(target).floats();
 #pragma unroll
-          for (int c = 0; c < pack; c += 2)
-            Pack<T>::convert(values.values + c, values[c] + old[c], values[c + 1] + old[c + 1]);
+          for (int c = 0; c < pack; ++c) sum[c] += values[c];
+          values = Pack<T>::of(sum);
         }
-        *target = values;
+        values.store_whole(target);
       }
     }
   }
@@ -135,14 +133,6 @@ class TensorCores {
     const std::uint32_t start =
         (shared_ >> 4 & 0x3fff) + ((x.slot * Panels + panel) * panel_bytes + bytes) / 16;
     return start | std::uint64_t{1024 / 16} << 32 | std::uint64_t{1} << 62;
-  }
-
-  static __device__ std::uint32_t pair_of(float a, float b) {
-    T pair[2];
-    Pack<T>::convert(pair, a, b);
-    std::uint32_t bits = 0;
-    std::memcpy(&bits, pair, sizeof(bits));
-    return bits;
   }
 
   static __device__ void pin(Patch& patch) { ptx::pin(patch); }

@@ -3,6 +3,7 @@
 
 #include <cfloat>
 #include <cmath>
+#include <cstring>
 
 #include "attend/cuda/device/queue.cuh"
 
@@ -23,36 +24,87 @@ void with_type(Type type, const F& f) {
 inline constexpr int pack = 8;
 using Floats = std::array<float, pack>;
 
+/// Two values of a narrow type in one word, the first in its low half.
 template <class T>
-struct alignas(16) Pack {
-  T values[pack];
+__device__ std::uint32_t pair_of(float a, float b) {
+  std::uint32_t word = 0;
+  if constexpr (std::is_same_v<T, __half>) {
+    const __half2_raw both = __floats2half2_rn(a, b);
+    std::memcpy(&word, &both, sizeof(word));
+  } else {
+    const __nv_bfloat162_raw both = __floats2bfloat162_rn(a, b);
+    std::memcpy(&word, &both, sizeof(word));
+  }
+  return word;
+}
+
+/// They are held as words, or the compiler takes them apart and moves them in small pieces.
+template <class T>
+struct Pack {
+  static constexpr int per_word = 4 / sizeof(T);
+  std::uint32_t words[pack / per_word];
+
+  static __device__ Pack of(const Floats& floats) {
+    Pack all;
+#pragma unroll
+    for (int i = 0; i < pack; i += per_word) {
+      if constexpr (per_word == 1) {
+        std::memcpy(&all.words[i], &floats[i], sizeof(float));
+      } else {
+        all.words[i / 2] = pair_of<T>(floats[i], floats[i + 1]);
+      }
+    }
+    return all;
+  }
+
+  /// From a multiple of 16 bytes.
+  static __device__ Pack load_whole(const void* from) {
+    Pack all;
+#pragma unroll
+    for (int i = 0; i < pack / per_word; i += 4) {
+      const uint4 four = static_cast<const uint4*>(from)[i / 4];
+      all.words[i] = four.x, all.words[i + 1] = four.y, all.words[i + 2] = four.z, all.words[i + 3] = four.w;
+    }
+    return all;
+  }
+
+  /// To global memory. The compiler may split a plain assignment into words.
+  __device__ void store_whole(void* to) const {
+#pragma unroll
+    for (int i = 0; i < pack / per_word; i += 4)
+      __stwb(static_cast<uint4*>(to) + i / 4, uint4{words[i], words[i + 1], words[i + 2], words[i + 3]});
+  }
 
   /// The first `count`, and zeros. It converts nothing, so several loads can be under way at once.
   static __device__ Pack load(const void* base, Index offset, Index count) {
-    const T* from = static_cast<const T*>(base) + offset;
-    if (is_whole(from, count)) return *reinterpret_cast<const Pack*>(from);
-    Pack part;
+    const Bits* from = static_cast<const Bits*>(base) + offset;
+    if (is_whole(from, count)) return load_whole(from);
+    Pack part{};
 #pragma unroll
-    for (int i = 0; i < pack; ++i) part.values[i] = i < count ? from[i] : T(0.0F);
+    for (int i = 0; i < pack; ++i) {
+      if (i < count) part.words[i / per_word] |= std::uint32_t{from[i]} << i % per_word * 16;
+    }
     return part;
   }
 
   static __device__ void store(void* base, Index offset, Index count, const Floats& floats) {
-    T* to = static_cast<T*>(base) + offset;
-    Pack all;
-#pragma unroll
-    for (int i = 0; i < pack; i += 2) convert(all.values + i, floats[i], floats[i + 1]);
-    if (is_whole(to, count)) {
-      *reinterpret_cast<Pack*>(to) = all;
-      return;
-    }
+    Bits* to = static_cast<Bits*>(base) + offset;
+    const Pack all = of(floats);
+    if (is_whole(to, count)) return all.store_whole(to);
 #pragma unroll
     for (int i = 0; i < pack; ++i) {
-      if (i < count) to[i] = all.values[i];
+      if (i < count) to[i] = static_cast<Bits>(all.words[i / per_word] >> i % per_word * 16);
     }
   }
 
-  __device__ float operator[](int i) const { return static_cast<float>(values[i]); }
+  __device__ float operator[](int i) const {
+    std::uint32_t word = words[i / per_word];
+    if constexpr (std::is_same_v<T, __half>) return __half(__half_raw{static_cast<Bits>(word >> i % 2 * 16)});
+    if (per_word == 2) word = i % 2 == 0 ? word << 16 : word & 0xffff0000;
+    float value = 0;
+    std::memcpy(&value, &word, sizeof(value));
+    return value;
+  }
 
   __device__ Floats floats() const {
     Floats all;
@@ -61,24 +113,19 @@ struct alignas(16) Pack {
     return all;
   }
 
-  /// Two at once, which is one instruction.
-  static __device__ void convert(T* to, float a, float b) {
-    if constexpr (std::is_same_v<T, float>) {
-      to[0] = a, to[1] = b;
-    } else if constexpr (std::is_same_v<T, __half>) {
-      const __half2 both = __floats2half2_rn(a, b);
-      to[0] = both.x, to[1] = both.y;
-    } else {
-      const __nv_bfloat162 both = __floats2bfloat162_rn(a, b);
-      to[0] = both.x, to[1] = both.y;
-    }
-  }
-
  private:
-  static __device__ bool is_whole(const T* at, Index count) {
+  using Bits = std::conditional_t<per_word == 1, std::uint32_t, std::uint16_t>;
+
+  static __device__ bool is_whole(const Bits* at, Index count) {
     return count >= pack && reinterpret_cast<std::uintptr_t>(at) % 16 == 0;
   }
 };
+
+/// To shared memory, at a multiple of 16 bytes.
+__device__ inline void share(float* to, const Floats& x) {
+  reinterpret_cast<float4*>(to)[0] = {x[0], x[1], x[2], x[3]};
+  reinterpret_cast<float4*>(to)[1] = {x[4], x[5], x[6], x[7]};
+}
 
 // The same with the type as a value, for kernels that are not worth compiling three times.
 
@@ -141,29 +188,6 @@ __device__ float max_across(float x) {
 #pragma unroll
   for (int step = Lanes / 2; step > 0; step /= 2) x = fmaxf(x, __shfl_xor_sync(all_lanes, x, step));
   return x;
-}
-
-/// The shared memory of this many `block_sums` values.
-constexpr int sum_bytes(int count) { return count * 32 * static_cast<int>(sizeof(float)); }
-
-/// Over a block of whole warps, with the results in every thread. Value i uses the shared slot `slot + i`,
-/// and a kernel uses each slot once.
-template <std::size_t Count>
-__device__ std::array<float, Count> block_sums(std::array<float, Count> values, int slot) {
-  float* partial = reinterpret_cast<float*>(ptx::shared_memory()) + 32 * slot;
-#pragma unroll
-  for (std::size_t i = 0; i < Count; ++i) {
-    values[i] = sum_across(values[i]);
-    if (threadIdx.x % 32 == 0) partial[32 * i + threadIdx.x / 32] = values[i];
-  }
-  __syncthreads();
-  values = {};
-#pragma unroll 1
-  for (unsigned warp = 0; warp < blockDim.x / 32; ++warp) {
-#pragma unroll
-    for (std::size_t i = 0; i < Count; ++i) values[i] += partial[32 * i + warp];
-  }
-  return values;
 }
 
 /// This thread's number in the grid.
