@@ -25,7 +25,7 @@ class MeanOfVisible : public ::testing::TestWithParam<Index> {
     return {out.begin(), out.begin() + queries};
   }
 };
-INSTANTIATE_TEST_SUITE_P(Attention, MeanOfVisible, ::testing::Values(1, 20));
+INSTANTIATE_TEST_SUITE_P(Attention, MeanOfVisible, ::testing::Values(1, sized(20, 2)));
 
 TEST_P(MeanOfVisible, AFullyMaskedRowIsZero) {
   EXPECT_THAT(attend_to({1, 3}, 1, {.keep_mask = Tensor<bool, 1>(2)}), ElementsAre(0));

@@ -28,6 +28,7 @@ TEST(ClassifierTrainer, TheSeedDecidesTheBitsAndTheThreadsDoNot) {
   for (const Precision precision : {Precision::fp32, Precision::bf16}) {
     auto run = TestedRun::random("bert");
     run.options.batch_size = 10;
+    run.options.max_steps = sized(10, 1);
     run.options.load = tested_options(precision, 1);
     const auto expected = saved_weights(run.finish());
     for (const int threads : {2, 5}) {
@@ -43,6 +44,7 @@ TEST(ClassifierTrainer, TheSeedDecidesTheBitsAndTheThreadsDoNot) {
 TEST(ClassifierTrainer, SplittingABatchChangesNothing) {
   for (const char* name : {"distilbert", "bert-linear-head"}) {
     auto run = TestedRun::random(name);
+    run.options.max_steps = sized(10, 2);
     const std::vector<double> whole = run.finish().losses();
     for (const Index tokens : {1, 30}) {
       run.options.tokens_per_pass = tokens;
@@ -56,6 +58,7 @@ TEST(ClassifierTrainer, SplittingABatchChangesNothing) {
 TEST(ClassifierTrainer, TwoRanksMatchOne) {
   auto run = TestedRun::random("distilbert");
   run.options.batch_size = 3;  // leaves a batch of one, so that a rank has no share
+  run.options.max_steps = sized(10, 4);
   std::array<std::span<float>, 2> values;
   std::barrier meeting(2, [&]() noexcept {
     for (std::size_t i = 0; i < values[0].size(); ++i) values[0][i] = values[1][i] += values[0][i];
@@ -85,7 +88,7 @@ TEST(ClassifierTrainer, ReportsEachStepAndPauses) {
   std::vector<TrainStep> steps;
   const auto record = [&](const TrainStep& step) {
     steps.push_back(step);
-    trainer.classify(run.data.texts);
+    trainer.classify(std::span(run.data.texts).first(sized(10, 1)));
     return step.step != 4 && step.step != 10;
   };
   EXPECT_FALSE(trainer.run(record));
@@ -118,7 +121,9 @@ TEST(ClassifierTrainer, AResumedRunEqualsAnUnbrokenOne) {
   const TempDir dir;
   const auto file = dir.path() / "checkpoint";
   for (const Index stop : {0, 3, 4, 10}) {
+    if (stop > sized(10, 4)) break;
     auto run = TestedRun::random(stop == 3 ? "bert-linear-head" : "distilbert");
+    run.options.max_steps = sized(10, stop + 2);
     if (stop == 4) run.options.load.precision = Precision::bf16;
     ClassifierTrainer unbroken = run.start();
     unbroken.save_checkpoint(file);

@@ -232,8 +232,9 @@ TEST_F(RopeAttentionTest, ALeftPaddedBatchEqualsItsSoloRuns) {
 TEST_F(RopeAttentionTest, TheCacheGrowsByDoubling) {
   cache = Layer<>::Cache(10);
   std::vector<Index> capacities;
+  const Layer<> own({.hidden_size = width, .num_heads = 1});
   for (Index i = 0; i < 100; ++i) {
-    layer().forward(tokens(0, 1), {}, &cache);
+    own.forward(tokens(0, 1).slice(0, 0, 1), {}, &cache);
     if (i == 0 || cache.capacity() != capacities.back()) capacities.push_back(cache.capacity());
   }
   EXPECT_THAT(capacities, ::testing::ElementsAre(10, 20, 40, 80, 160));

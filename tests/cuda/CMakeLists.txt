@@ -28,7 +28,7 @@ target_link_libraries(gpu_main PUBLIC cuda_test_base)
 add_executable(test_gpu)
 target_link_libraries(test_gpu PRIVATE cuda_suite gpu_main attend_cuda)
 add_test(NAME Gpu COMMAND test_gpu --gtest_brief=1)
-set_tests_properties(Gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests")
+set_tests_properties(Gpu PROPERTIES SKIP_REGULAR_EXPRESSION "PASSED  . 0 tests...  SKIPPED")
 
 # Without sm_90a, a Hopper runs the instructions that the other GPUs use.
 attend_cuda_library(attend_cuda_warps "80;90-real" EXCLUDE_FROM_ALL)

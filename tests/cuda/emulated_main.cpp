@@ -32,8 +32,8 @@ TEST(NoGpu, CudaIsRefusedAndAutomaticTakesTheCpu) {
 }  // namespace attend::testing
 
 int main(int argc, char** argv) {
-  ::testing::InitGoogleMock(&argc, argv);
   attend::testing::emulated = true;
+  ::testing::InitGoogleMock(&argc, argv);
   attend::emulator::settings().warpgroups =
       !std::count(argv, argv + argc, std::string_view("--no-warpgroups"));
   return RUN_ALL_TESTS();

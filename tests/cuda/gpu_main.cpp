@@ -10,13 +10,25 @@
 
 namespace attend::testing {
 
+namespace {
+
+/// Memory in a pool of its own, which the GPU has back once this is gone.
+struct Hoard {
+  cuda::Stream stream = cuda::Stream::create();
+  std::vector<cuda::Memory> blocks;
+
+  ~Hoard() { blocks.clear(), stream.synchronize(); }
+};
+
+}  // namespace
+
 std::shared_ptr<void> machine::leave_free(Index bytes) {
-  cuda::Memory spared = cuda::Stream::create().allocate(bytes);  // its pool goes with it
-  const cuda::Stream stream = cuda::Stream::create();
-  auto taken = std::make_shared<std::vector<cuda::Memory>>();
+  Hoard spared;
+  if (bytes > 0) spared.blocks.push_back(spared.stream.allocate(bytes));
+  const auto taken = std::make_shared<Hoard>();
   for (Index size = Index{8} << 30; size >= 1 << 20;) {
     try {
-      taken->push_back(stream.allocate(size));
+      taken->blocks.push_back(taken->stream.allocate(size));
     } catch (const DeviceError&) {
       size /= 2;
     }

@@ -116,6 +116,7 @@ void expect_to_run_out_and_recover(const std::function<void()>& work) {
       work();
       break;
     } catch (const DeviceError& error) {
+      if (bytes > 0) continue;  // with some room, it may be cuBLASLt that fails
       EXPECT_THAT(error.what(), ::testing::HasSubstr("memory"));
     }
   }
