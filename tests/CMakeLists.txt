@@ -34,6 +34,13 @@ if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
   add_test(NAME Example.RopeAttention COMMAND rope_attention)  # it fails if its two runs differ
   add_test(NAME Example.AttentionWalkthrough COMMAND attention_walkthrough heat_map.svg)
+  set(models ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models)
+  add_test(NAME Example.FromMemory COMMAND from_memory ${models}/bert good)
+  add_test(NAME Example.HostThreads COMMAND host_threads ${models}/bert good)
+  add_test(NAME Example.SemanticSearch COMMAND sh -c "echo good | \"$@\"" sh
+    $<TARGET_FILE:semantic_search> ${models}/bert ${models}/bert-linear-head film)
+  set_tests_properties(Example.FromMemory Example.HostThreads PROPERTIES PASS_REGULAR_EXPRESSION "^good 0.522")
+  set_tests_properties(Example.SemanticSearch PROPERTIES PASS_REGULAR_EXPRESSION "^0[.][0-9]+ good")
   if(ATTEND_INSTALL)
     add_test(NAME Consumer.BuildsAgainstAnInstall COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
       -DMODEL=${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models/distilbert -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run.cmake)

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import transformers
 from corpus import AMAZON, IMDB, SST2, read_column, read_texts
 from encoder_peers import Checkpoint, Peer
 from encoder_suite import padded_batches
@@ -31,10 +30,10 @@ def our_logits(command: list[str], texts: list[str]) -> Any:
     return [json.loads(answer)["logits"] for answer in answers.stdout.splitlines()]
 
 
-def peer_logits(peer: Peer, tokenizer: Any, texts: list[str]) -> Any:
+def peer_logits(peer: Peer, checkpoint: Checkpoint, texts: list[str]) -> Any:
     """One text at a time, since a batch shares one scale in ONNX Runtime."""
-    ids = tokenizer(texts, truncation=True)["input_ids"]
-    return np.concatenate(peer.classify([padded_batches([row], len(row))[0] for row in ids]))
+    ids = checkpoint.encode(texts)
+    return np.concatenate(peer.classify([padded_batches(checkpoint, [row], len(row))[0] for row in ids]))
 
 
 def cached_labels(checkpoint: Checkpoint, program: str, logits: Logits, texts: list[str]) -> Any:
@@ -48,7 +47,6 @@ def cached_labels(checkpoint: Checkpoint, program: str, logits: Logits, texts: l
 
 def run(options: Options) -> bool:
     checkpoint = Checkpoint(options, model_folder(options.model))
-    tokenizer = transformers.AutoTokenizer.from_pretrained(checkpoint.folder)
     build = hashlib.sha256((options.build / "bin" / "attend").read_bytes()).hexdigest()
     engines: dict[str, tuple[str, Logits]] = {}  # each with its version
     for precision in dict.fromkeys(["fp32", *options.precisions]):
@@ -59,7 +57,7 @@ def run(options: Options) -> bool:
     for peer in checkpoint.peers("int8") if "int8" in options.precisions else []:
         if peer.setting in ("latency with f32", "fused", ""):  # one setting of each
             version = importlib.metadata.version(peer.engine.lower().replace(" ", ""))
-            engines[f"{peer.engine} int8"] = (version, partial(peer_logits, peer, tokenizer))
+            engines[f"{peer.engine} int8"] = (version, partial(peer_logits, peer, checkpoint))
 
     print(f"\n### Agreement with fp32 and accuracy, {options.model}\n")
     print("| texts | engine | other labels | agreement | accuracy |\n| --- | --- | --- | --- | --- |")

@@ -12,6 +12,7 @@ from options import Options
 IMDB = "imdb-test.csv.gz"
 SST2 = "sst2-dev.csv"
 AMAZON = "amazon.csv"
+STSB = "stsb-test.csv"
 
 
 def read_column(options: Options, name: str, column: str, limit: int | None = None) -> list[str]:

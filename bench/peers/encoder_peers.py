@@ -1,4 +1,4 @@
-"""Other engines running a BERT-like classifier, each in the settings that can be its fastest."""
+"""Other engines running a BERT-like model, each in the settings that can be its fastest."""
 
 import importlib.metadata
 import sys
@@ -20,8 +20,9 @@ from corpus import read_texts
 from numpy.typing import NDArray
 from options import Options
 
-Batch = dict[str, NDArray[np.int64]]  # input_ids and attention_mask, each [texts, tokens]
-Classify = Callable[[list[Batch]], list[Any]]  # the logits of each batch
+Batch = dict[str, NDArray[np.int64]]  # a checkpoint's inputs, each [texts, tokens]
+Classify = Callable[[list[Batch]], list[Any]]  # the outputs of each batch
+Head = Callable[[torch.Tensor, torch.Tensor], Any]  # from the last states and their mask to the outputs
 INPUTS = ["input_ids", "attention_mask"]
 CALIBRATION_TEXTS = 128
 TORCH_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
@@ -39,8 +40,9 @@ class LogitsOnly(torch.nn.Module):
         super().__init__()
         self.model = model
 
-    def forward(self, input_ids: torch.Tensor, attention_mask: torch.Tensor) -> Any:
-        return self.model(input_ids=input_ids, attention_mask=attention_mask).logits
+    def forward(self, input_ids: Any, attention_mask: Any, token_type_ids: Any = None) -> Any:
+        types = {} if token_type_ids is None else {"token_type_ids": token_type_ids}
+        return self.model(input_ids=input_ids, attention_mask=attention_mask, **types).logits
 
 
 def load_torch(folder: Path, precision: str = "fp32", attention: str = "sdpa") -> Any:
@@ -49,11 +51,11 @@ def load_torch(folder: Path, precision: str = "fp32", attention: str = "sdpa") -
     )
 
 
-def torch_classify(model: Any) -> Classify:
+def torch_classify(module: torch.nn.Module) -> Classify:
     @torch.inference_mode()
     def classify(batches: list[Batch]) -> list[Any]:
         tensors = ({name: torch.from_numpy(values) for name, values in batch.items()} for batch in batches)
-        return [model(**inputs).logits.float().numpy() for inputs in tensors]
+        return [module(**inputs).float().numpy() for inputs in tensors]
 
     return classify
 
@@ -100,27 +102,54 @@ def openvino_classify(compiled: Any) -> Classify:
     return classify
 
 
-def ctranslate2_classify(
-    path: Path, head: Callable[[torch.Tensor], Any], precision: str, threads: int
-) -> Classify:
+def ctranslate2_classify(path: Path, head: Head, precision: str, threads: int) -> Classify:
     kind = {"fp32": "float32", "int8": "int8"}[precision]
     encoder = ctranslate2.Encoder(str(path), compute_type=kind, intra_threads=threads)
 
     @torch.inference_mode()
     def logits(batch: Batch) -> Any:
-        ids = [row[mask == 1].tolist() for row, mask in zip(*(batch[name] for name in INPUTS), strict=True)]
-        output = encoder.forward_batch(ids)
-        return head(torch.from_numpy(np.array(output.last_hidden_state)[:, :1])).numpy()
+        mask = batch["attention_mask"]
+        rows = {
+            name: [row[kept == 1].tolist() for row, kept in zip(values, mask, strict=True)]
+            for name, values in batch.items()
+            if name != "attention_mask"
+        }
+        output = encoder.forward_batch(rows.pop("input_ids"), **rows)
+        states = torch.from_numpy(np.asarray(output.last_hidden_state))
+        return head(states, torch.from_numpy(mask)).numpy()
 
     return lambda batches: [logits(batch) for batch in batches]
 
 
 class Checkpoint:
-    """A Hugging Face classifier, and its cached conversions."""
+    """A Hugging Face classifier, and its cached conversions. Subclasses put an encoder to other work."""
+
+    job = "classify"  # of attend's worker
+    inputs = INPUTS
 
     def __init__(self, options: Options, folder: Path) -> None:
         self.options = options
         self.folder = folder
+
+    @cached_property
+    def tokenizer(self) -> Any:
+        return transformers.AutoTokenizer.from_pretrained(self.folder)
+
+    def encode(self, texts: list[str], max_length: int | None = None) -> list[list[int]]:
+        return list(self.tokenizer(texts, truncation=True, max_length=max_length)["input_ids"])
+
+    def complete(self, batch: Batch) -> Batch:
+        """All the inputs, from the ids and the mask."""
+        return batch
+
+    def module(self, precision: str = "fp32", attention: str = "sdpa") -> Any:
+        """From the inputs to the outputs."""
+        return LogitsOnly(load_torch(self.folder, precision, attention)).eval()
+
+    def converted(self, name: str, convert: Callable[[Path], object]) -> Path:
+        return self.options.converted(
+            self.folder, name if self.job == "classify" else f"{name}-{self.job}", convert
+        )
 
     @cached_property
     def onnx(self) -> Path:
@@ -129,18 +158,24 @@ class Checkpoint:
         def convert(target: Path) -> None:
             from onnxruntime.transformers.optimizer import optimize_model
 
-            model = load_torch(self.folder, attention="eager")  # the form that the optimizer recognizes
-            example = (torch.full((2, 7), 5), torch.tensor([[1] * 7, [1] * 4 + [0] * 3]))
-            axes = {name: {0: "texts", 1: "tokens"} for name in INPUTS}
+            module = self.module(attention="eager")  # the form that the optimizer recognizes
+            model = module.model
+            batch = {
+                "input_ids": np.full((2, 7), 5),
+                "attention_mask": np.array([[1] * 7, [1] * 4 + [0] * 3]),
+            }
+            example = tuple(map(torch.from_numpy, self.complete(batch).values()))
+            axes = {name: {0: "texts", 1: "tokens"} for name in self.inputs}
             plain = str(target / "plain.onnx")
-            module = LogitsOnly(model).eval()
-            torch.onnx.export(module, example, plain, input_names=INPUTS, dynamic_axes=axes, dynamo=False)
+            torch.onnx.export(
+                module, example, plain, input_names=self.inputs, dynamic_axes=axes, dynamo=False
+            )
             fused = optimize_model(plain, "bert", model.config.num_attention_heads, model.config.hidden_size)
             if fused.get_fused_operator_statistics()["Attention"] != model.config.num_hidden_layers:
                 raise RuntimeError("ONNX Runtime did not fuse the attention, so it would not be at its best")
             fused.save_model_to_file(str(target / "fused.onnx"))
 
-        return self.options.converted(self.folder, f"onnxruntime-{onnxruntime.__version__}", convert)
+        return self.converted(f"onnxruntime-{onnxruntime.__version__}", convert)
 
     @cached_property
     def openvino(self) -> Path:
@@ -149,7 +184,7 @@ class Checkpoint:
             openvino.save_model(model, target / "model.xml", compress_to_fp16=False)
 
         version = openvino.__version__.partition("-")[0]
-        return self.options.converted(self.folder, f"openvino-{version}", convert) / "model.xml"
+        return self.converted(f"openvino-{version}", convert) / "model.xml"
 
     def wants_openvino(self, precision: str) -> bool:
         if precision == "int8" and self.options.data is None:
@@ -163,13 +198,11 @@ class Checkpoint:
         def convert(target: Path) -> None:
             import nncf
 
-            tokenizer = transformers.AutoTokenizer.from_pretrained(self.folder)
             reviews = read_texts(self.options, "imdb-train.csv.gz", CALIBRATION_TEXTS)
-            encodings = (
-                tokenizer(review, truncation=True, max_length=16 << i % 4, return_tensors="np")
-                for i, review in enumerate(reviews)
+            rows = (np.array(self.encode([review], 16 << i % 4)) for i, review in enumerate(reviews))
+            samples = nncf.Dataset(
+                [self.complete({"input_ids": ids, "attention_mask": np.ones_like(ids)}) for ids in rows]
             )
-            samples = nncf.Dataset([{name: encoding[name] for name in INPUTS} for encoding in encodings])
             model = openvino.Core().read_model(self.openvino)
             with redirect_stdout(sys.stderr):  # its progress bars
                 model = nncf.quantize(
@@ -205,12 +238,13 @@ class Checkpoint:
 
         return self.options.converted(self.folder, f"ctranslate2-{ctranslate2.__version__}", convert)
 
-    def head(self) -> Callable[[torch.Tensor], Any]:
-        """From the first token's state, [texts, 1, width], to logits."""
+    def head(self) -> Head:
         model = load_torch(self.folder)
         if model.config.model_type == "distilbert":
-            return lambda states: model.classifier(model.pre_classifier(states[:, 0]).relu())
-        return lambda states: model.classifier(model.base_model.pooler(states))
+            return lambda states, mask: model.classifier(model.pre_classifier(states[:, 0]).relu())
+        if model.config.model_type == "roberta":
+            return lambda states, mask: model.classifier(states)
+        return lambda states, mask: model.classifier(model.base_model.pooler(states))
 
     def openvino_peers(
         self, precision: str, mode: str, shape: tuple[int, int] | None = None
@@ -219,7 +253,7 @@ class Checkpoint:
             core = openvino.Core()
             model = core.read_model(self.openvino_in(precision))
             if shape:
-                model.reshape({name: list(shape) for name in INPUTS})
+                model.reshape({name: list(shape) for name in self.inputs})
             settings = openvino_settings(precision, self.options.threads, mode, rest)
             setting = ("static shape" if shape else mode) + (f" with {rest}" if precision == "int8" else "")
             yield Peer("OpenVINO", setting, openvino_classify(core.compile_model(model, "CPU", settings)))
@@ -237,7 +271,7 @@ class Checkpoint:
                 )
                 yield Peer("ONNX Runtime", form, classify)
         if wants("PyTorch") and precision != "int8":
-            yield Peer("PyTorch", "", torch_classify(load_torch(self.folder, precision)))
+            yield Peer("PyTorch", "", torch_classify(self.module(precision)))
         if wants("CTranslate2") and precision != "bf16":
             yield Peer(
                 "CTranslate2", "", ctranslate2_classify(self.ctranslate2, self.head(), precision, threads)

@@ -1,7 +1,8 @@
 // Jobs that take text: they load the folder "model".
 #include <string>
 
-#include "attend/tasks/text_classifier.hpp"
+#include "attend/tasks/reranker.hpp"
+#include "attend/tasks/text_embedder.hpp"
 #include "attend/tasks/text_generator.hpp"
 #include "attend/text.hpp"
 #include "job.hpp"
@@ -51,6 +52,23 @@ std::optional<Job> model_job(const Config& settings, const std::shared_ptr<Execu
       return classifier.classify(texts);
     };
     return make_job(classify, joined(&Prediction::logits));
+  }
+  if (name == "embed") {
+    const auto embed = [embedder = TextEmbedder::load(files, options)](Texts texts) {
+      return embedder.embed(texts);
+    };
+    return make_job(embed, joined(&Embedding::values));
+  }
+  if (name == "rerank") {
+    const auto rerank = [reranker = Reranker::load(files, options),
+                         query = settings.get<std::string>("query")](Texts texts) {
+      return reranker.rerank(query, texts);
+    };
+    return make_job(rerank, [](const std::vector<Relevance>& results) {
+      std::vector<float> logits(results.size());
+      for (const Relevance& result : results) logits[result.index] = result.logit;
+      return logits;
+    });
   }
   if (name == "generate") {
     const auto generate = [generator = TextGenerator::load(files, options),

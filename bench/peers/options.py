@@ -8,10 +8,19 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
-SUITES = ["encoder", "agreement", "tokenizer", "startup", "attention", "toolkit", "training"]
+SUITES = [
+    "encoder",
+    "embedding",
+    "reranking",
+    "agreement",
+    "tokenizer",
+    "startup",
+    "attention",
+    "toolkit",
+    "training",
+]
 # Each precision of attend, with that of the peers that it is compared with.
 PRECISIONS = {"fp32": "fp32", "bf16": "bf16", "int16": "bf16", "int8": "int8"}
-SHAPES = "1x16,1x128,1x512,8x128,32x24"
 
 
 def any_part_in(parts: list[str], name: str) -> bool:
@@ -30,6 +39,8 @@ class Options:
     agreement_reviews: int
     shapes: list[tuple[int, int]]
     model: str
+    embedder: str
+    reranker: str
     decoder: str
     data: Path | None
     reference: Path | None
@@ -100,12 +111,14 @@ def parse_options() -> Options:
     add("--rounds", type=int, default=3, help="turns for each engine (default: 3); 0 only compares outputs")
     add("--reviews", type=int, default=24, help="the size of the encoder's IMDB sample (default: 24)")
     add("--agreement-reviews", type=int, default=5000, help="the same for agreement (default: 5000)")
-    add("--shapes", type=shapes, default=SHAPES, help="the encoder's texts x tokens (default: %(default)s)")
+    add("--shapes", type=shapes, default=[], help="texts x tokens, such as 8x128, in place of a suite's own")
     add(
         "--model",
         default="distilbert/distilbert-base-uncased-finetuned-sst-2-english",
         help="folder or hub id",
     )
+    add("--embedder", default="sentence-transformers/all-MiniLM-L6-v2", help="one that pools by the mean")
+    add("--reranker", default="cross-encoder/ms-marco-MiniLM-L6-v2", help="folder or hub id")
     add("--decoder", default="HuggingFaceTB/SmolLM2-135M-Instruct", help="folder or hub id")
     add("--data", type=Path, help="the folder of data sets that docs/performance.md describes")
     add("--reference", type=Path, help="a Python file that defines RopeAttention for PyTorch")

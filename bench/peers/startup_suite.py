@@ -25,6 +25,7 @@ from encoder_peers import (
     Batch,
     Checkpoint,
     Classify,
+    LogitsOnly,
     load_torch,
     onnx_classify,
     onnx_session_options,
@@ -58,7 +59,7 @@ def load_onnx(path: Path, threads: int) -> Classify:
 
 
 def load_transformers(folder: Path, precision: str) -> Classify:
-    return torch_classify(load_torch(folder, precision))
+    return torch_classify(LogitsOnly(load_torch(folder, precision)))
 
 
 def optimized_onnx(checkpoint: Checkpoint, precision: str, form: str) -> Path:

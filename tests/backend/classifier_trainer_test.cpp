@@ -9,7 +9,7 @@ namespace attend::testing {
 namespace {
 
 TEST(ClassifierTrainer, TenStepsTrackPyTorch) {
-  for (const char* name : {"distilbert", "bert", "distilbert-linear-head", "bert-linear-head"}) {
+  for (const char* name : {"distilbert", "bert", "roberta", "distilbert-linear-head", "bert-linear-head"}) {
     const TestedRun run(name);
     EXPECT_THAT(run.finish().losses(), losses_near(run.losses, 1e-4)) << name;
   }

@@ -117,6 +117,7 @@ void expect_pytorch_gradients(const std::string& family, double tolerance) {
 
 TEST(ClassifierGradients, DistilBertMatchesPyTorch) { expect_pytorch_gradients<float>("distilbert", 1e-4); }
 TEST(ClassifierGradients, BertMatchesPyTorch) { expect_pytorch_gradients<float>("bert", 1e-4); }
+TEST(ClassifierGradients, RobertaMatchesPyTorch) { expect_pytorch_gradients<float>("roberta", 1e-4); }
 TEST(ClassifierGradients, BertInBf16IsNearPyTorch) { expect_pytorch_gradients<bfloat16>("bert", 0.15); }
 
 }  // namespace

@@ -8,7 +8,7 @@ namespace attend::testing {
 namespace {
 
 TEST(TextClassifier, MatchesTransformersOnEveryStoredForm) {
-  for (const std::string name : {"distilbert", "bert", "distilbert-f16-sharded", "bert-bf16",
+  for (const std::string name : {"distilbert", "bert", "roberta", "distilbert-f16-sharded", "bert-bf16",
                                  "distilbert-linear-head", "bert-linear-head"}) {
     SCOPED_TRACE(name);
     const auto classifier = TextClassifier::load(fixture("models/" + name), tested_options());

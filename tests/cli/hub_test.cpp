@@ -74,6 +74,24 @@ class Hub : public Workspace {
   MockServer hub{[this](const Request& request) { return answer_as_hub(request); }};
 };
 
+TEST_F(Hub, FetchesTheSentenceTransformersFiles) {
+  publish("bert");
+  const Json variant = Json::parse(contents(fixture("tasks/embeddings.json"))).at("mean");
+  for (const auto& [name, content] : variant.at("files").items()) files[name] = content.dump();
+  const auto expect_embedding = [&](const Outcome& outcome) {
+    ASSERT_EQ(outcome.status, 0) << outcome.err;
+    EXPECT_NEAR(outcome.json().at(0).at("embedding")[0].get<float>(), variant.at("values")[0].get<float>(),
+                1e-5);
+  };
+  const std::string embed = "attend embed -m org/tiny --json 'A great film!'";
+  expect_whole_weights(info());
+  expect_embedding(shell(embed));  // offline
+
+  // Transformers leaves a snapshot like this.
+  for (const auto& [name, content] : variant.at("files").items()) fs::remove(snapshot() / name);
+  expect_embedding(online(embed));
+}
+
 TEST_F(Hub, FillsTheStandardCacheAndThenAsksNothing) {
   const Outcome first = info();
   expect_whole_weights(first);

@@ -22,7 +22,12 @@ struct Request {
 
   bool is_get() const { return text.starts_with("GET "); }
   std::string path() const { return after(" ", " "); }
-  std::string file() const { return path().substr(path().rfind('/') + 1); }
+  /// What follows the revision in a hub's path, and otherwise its last part.
+  std::string file() const {
+    const std::size_t resolve = path().find("/resolve/");
+    return path().substr((resolve == std::string::npos ? path().rfind('/') : path().find('/', resolve + 9)) +
+                         1);
+  }
   std::string header(const std::string& name) const { return after("\r\n" + name + ": ", "\r\n"); }
 
  private:

@@ -104,7 +104,7 @@ def cut_pairs(tokenizer: Any) -> list[Case]:
     backend = tokenizers.Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     cases = []
     for side, limit, *counts in itertools.product(["right", "left"], [8, 9], *[[0, 2, 3, 7]] * 2):
-        first, second = (" ".join(WORDS.split()[start:][:count]) for start, count in zip([0, 9], counts))
+        first, second = (" ".join(WORDS.split()[9 * i :][:count]) for i, count in enumerate(counts))
         backend.enable_truncation(limit, direction=side)
         encoding = backend.encode(first, second)
         cases.append({"case": [side, limit, first, second], "ids": encoding.ids, "types": encoding.type_ids})
@@ -124,7 +124,10 @@ def classifier_cases(family: str) -> Case:
     backend.no_truncation()
     content = backend.encode(text, add_special_tokens=False)
     content.truncate(POSITIONS - 2, stride=POSITIONS // 4)
-    windows = [[tokenizer.cls_token_id, *part.ids, tokenizer.sep_token_id] for part in [content, *content.overflowing]]
+    windows = [
+        [tokenizer.cls_token_id, *part.ids, tokenizer.sep_token_id]
+        for part in [content, *content.overflowing]
+    ]
     logits = [model(torch.tensor([ids])).logits[0].numpy() for ids in windows]
     mean = np.average(logits, 0, [len(ids) for ids in windows])
 
@@ -171,7 +174,10 @@ def embedding_cases() -> Case:
         "first_token": ("bert", sentence_files({"pooling_mode": "cls"}, True, truncate_dim=10)),
         "older_flags": ("bert", sentence_files(flags)),
         "prompt": ("bert", sentence_files(mean, **prompts)),
-        "unpooled_prompt": ("bert", sentence_files({"pooling_mode": modes, "include_prompt": False}, **prompts)),
+        "unpooled_prompt": (
+            "bert",
+            sentence_files({"pooling_mode": modes, "include_prompt": False}, **prompts),
+        ),
         "lowercase": ("roberta", sentence_files(mean, encoder={"do_lower_case": True})),
     }
     texts = [TEXTS[0], "", TEXTS[4], TEXTS[-1]]
@@ -193,7 +199,9 @@ def published_cases() -> Case:
 
     texts = [PUBLISHED_TEXTS[0], PUBLISHED_TEXTS[8], PUBLISHED_TEXTS[-1]]
     reranker = CrossEncoder(source(RERANKER), device="cpu")
-    ids = transformers.AutoTokenizer.from_pretrained(source(ROBERTA))(texts[1], return_tensors="pt")["input_ids"]
+    ids = transformers.AutoTokenizer.from_pretrained(source(ROBERTA))(texts[1], return_tensors="pt")[
+        "input_ids"
+    ]
     states = transformers.AutoModel.from_pretrained(source(ROBERTA))(ids).last_hidden_state
     return {
         "texts": texts,

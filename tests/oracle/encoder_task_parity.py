@@ -2,8 +2,8 @@
 
     python tests/oracle/encoder_task_parity.py build/bin/attend MODELS DATA_FOLDER
 
-MODELS holds the checkpoints as ORG/NAME. DATA_FOLDER holds imdb-test.csv.gz, and stsb-test.csv with the columns
-text, text_pair and score. The exit status is 1 if a figure misses its limit.
+MODELS holds the checkpoints as ORG/NAME. DATA_FOLDER holds imdb-test.csv.gz, and stsb-test.csv with the
+columns text, text_pair and score. The exit status is 1 if a figure misses its limit.
 """
 
 import argparse
@@ -41,13 +41,19 @@ def embeddings(command: Path, model: Path, texts: list[str], *flags: str) -> Any
 def check_embeddings(command: Path, model: Path, texts: list[str], prompt: str) -> bool:
     theirs = SentenceTransformer(str(model), device="cpu").encode(texts, prompt=prompt, batch_size=4)
     gap = np.abs(embeddings(command, model, texts, "--prompt", prompt) - theirs).max()
-    return report(gap <= TOLERANCE, f"{model.name}: {len(texts)} texts, largest gap in an embedding {gap:.1e}")
+    return report(
+        gap <= TOLERANCE, f"{model.name}: {len(texts)} texts, largest gap in an embedding {gap:.1e}"
+    )
 
 
 def check_reranker(command: Path, model: Path, query: str, texts: list[str]) -> bool:
     theirs = CrossEncoder(str(model), device="cpu").predict([(query, text) for text in texts], batch_size=4)
     ours = sorted(answers(command, "rerank", model, texts, "--query", query), key=lambda row: row["index"])
-    return check_logits(f"{model.name}, a query of {len(query.split())} words", np.array([row["logit"] for row in ours]), theirs)
+    return check_logits(
+        f"{model.name}, a query of {len(query.split())} words",
+        np.array([row["logit"] for row in ours]),
+        theirs,
+    )
 
 
 def check_roberta(command: Path, model: Path, texts: list[str], all_texts: list[str]) -> list[bool]:
@@ -59,11 +65,20 @@ def check_roberta(command: Path, model: Path, texts: list[str], all_texts: list[
         trained = Path(scratch) / "model"
         rows = "".join(json.dumps({"text": text, "label": i % 2}) + "\n" for i, text in enumerate(texts[:8]))
         recipe = ["--format", "jsonl", "--output", str(trained), "--epochs", "1", "--batch-size", "4"]
-        subprocess.run([str(command), "train", "--model", str(model), *recipe], input=rows.encode(), check=True, capture_output=True)
+        subprocess.run(
+            [str(command), "train", "--model", str(model), *recipe],
+            input=rows.encode(),
+            check=True,
+            capture_output=True,
+        )
         return [
             report(wrong == 0, f"{model.name}: other ids in {wrong} of {len(all_texts)} texts"),
             check_embeddings(command, model, texts, ""),
-            check_logits(f"{model.name}, fine-tuned", attend_logits(command, trained, texts), transformers_logits(trained, texts)),
+            check_logits(
+                f"{model.name}, fine-tuned",
+                attend_logits(command, trained, texts),
+                transformers_logits(trained, texts),
+            ),
         ]
 
 
@@ -80,7 +95,9 @@ def check_similarity(command: Path, model: Path, rows: list[dict[str, str]]) -> 
         spearman = 100 * scipy.stats.spearmanr(similarities, [float(row["score"]) for row in rows])[0]
         cosine = cosines(vectors, found["fp32"]).mean()
         good = abs(spearman - PUBLISHED_SPEARMAN) <= SPEARMAN_GAPS[name] and cosine >= LEAST_COSINE
-        passed.append(report(good, f"STS benchmark, {name}: Spearman {spearman:.2f}, mean cosine to fp32 {cosine:.6f}"))
+        passed.append(
+            report(good, f"STS benchmark, {name}: Spearman {spearman:.2f}, mean cosine to fp32 {cosine:.6f}")
+        )
     return passed
 
 

@@ -113,13 +113,14 @@ class Classifier(torch.nn.Module):
         return functional.binary_cross_entropy_with_logits(logits, torch.tensor(labels).float())
 
 
-def labels_for(model: Classifier) -> list[int]:
-    return [i % model.model.config.num_labels for i in range(len(TEXTS))]
+def labels_for(model: Classifier, count: int = len(TEXTS)) -> list[int]:
+    return [i % model.model.config.num_labels for i in range(count)]
 
 
 def write_gradients(family: str) -> None:
     model = Classifier(MODELS / family)
-    loss = model(TEXTS, labels_for(model))
+    texts = [case["text"] for case in json.loads((MODELS / family / "expected.json").read_text())["cases"]]
+    loss = model(texts, labels_for(model, len(texts)))
     loss.backward()
     tensors = {name: values.grad for name, values in model.model.named_parameters()} | {"loss": loss.detach()}
     safetensors.torch.save_file(tensors, FIXTURES / f"{family}-gradients.safetensors")

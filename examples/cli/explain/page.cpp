@@ -23,16 +23,17 @@ std::string html_escaped(std::string_view text) {
 }
 
 /// The `kept` largest weights of each row, as four base-64 digits: two for the key, and two for the weight's
-/// square root, which keeps small weights precise.
+/// square root, which keeps small weights precise. The first row, which a classifier reads, is kept whole.
 void append_largest(TensorView<const float, 2> map, Index kept, std::string& out) {
   constexpr std::string_view digits = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
   std::vector<Index> keys(map.shape(1));
   for (Index query = 0; query < map.shape(0); ++query) {
     const float* row = map[query].data();
+    const Index count = query == 0 ? map.shape(1) : kept;
     std::iota(keys.begin(), keys.end(), 0);
-    std::nth_element(keys.begin(), keys.begin() + kept - 1, keys.end(),
+    std::nth_element(keys.begin(), keys.begin() + count - 1, keys.end(),
                      [&](Index a, Index b) { return row[a] > row[b]; });
-    for (const Index key : std::span(keys).first(kept)) {
+    for (const Index key : std::span(keys).first(count)) {
       const long level = std::lround(4095 * std::sqrt(std::clamp(row[key], 0.0F, 1.0F)));
       out += {digits[key / 64], digits[key % 64], digits[level / 64], digits[level % 64]};
     }
@@ -80,7 +81,7 @@ std::string prediction_html(const Explanation& explanation) {
 
 std::string attention_page(const Explanation& explanation) {
   const auto [layers, heads, queries, keys] = explanation.weights.shape();
-  const Index kept = std::clamp<Index>(most_weights / (layers * (heads + 1) * queries), 1, keys);
+  const Index kept = std::clamp<Index>(most_weights / (layers * (heads + 1) * queries) - 1, 1, keys);
   std::string tokens;
   for (const auto& [text, special] : explanation.tokens)
     tokens += concat("<button", special ? " class=special>" : ">", html_escaped(text), "</button>");
@@ -103,9 +104,9 @@ std::string attention_page(const Explanation& explanation) {
       "<section><h2 id=chosen></h2><canvas id=map></canvas><p>Each row is a token, and shows where it "
       "looks.</p>"
       "<div id=largest class=bars></div></section></main>\n<footer><p>",
-      kept < keys
-          ? concat("To keep the page small, it holds only the ", kept, " largest weights of each row. ")
-          : "",
+      kept < keys ? concat("To keep the page small, it holds only the ", kept,
+                           " largest weights of each row after the first. ")
+                  : "",
       "Attention shows what a head reads, which need not be what decided the answer.</p></footer>\n",
       "<script type=text/plain id=weights data-layers=", layers, " data-heads=", heads, " data-kept=", kept,
       '>', packed_maps(explanation.weights, kept), "</script>\n<script>", page_script,

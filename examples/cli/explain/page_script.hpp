@@ -24,8 +24,9 @@ const percent = weight => `${(100 * weight).toFixed(1)}%`;
 const colour = shade => [26, 86, 184].map(ink => Math.round(255 + (ink - 255) * shade));
 
 function row(map, query) {
-  return Array.from({length: kept}, (_, i) => {
-    const at = 3 * ((map * count + query) * kept + i);
+  const start = map * (count + (count - 1) * kept) + (query ? count + (query - 1) * kept : 0);
+  return Array.from({length: query ? kept : count}, (_, i) => {
+    const at = 3 * (start + i);
     const bits = bytes.charCodeAt(at) << 16 | bytes.charCodeAt(at + 1) << 8 | bytes.charCodeAt(at + 2);
     return {key: bits >> 12, weight: ((bits & 4095) / 4095) ** 2};
   });
