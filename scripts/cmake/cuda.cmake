@@ -6,7 +6,7 @@ if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 80)  # only for CMake's test of the compiler
 endif()
 enable_language(CUDA)
-find_package(CUDAToolkit 12 REQUIRED)
+find_package(CUDAToolkit 13 REQUIRED)
 
 function(attend_cuda_library name architectures)
   add_library(${name} STATIC ${ARGN} ${PROJECT_SOURCE_DIR}/include/attend/cuda/device/attend.cu)

@@ -75,8 +75,9 @@ cublasStatus_t check(const Operation& operation, const Layout& a, const Layout& 
   const bool known = a.type == CUDA_R_32F || a.type == CUDA_R_16BF || a.type == CUDA_R_16F;
   const bool types =
       known && b.type == a.type && c.type == d.type && (d.type == a.type || d.type == CUDA_R_32F);
-  const bool epilogue =
-      operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT || operation.epilogue == CUBLASLT_EPILOGUE_BIAS;
+  // The library is reported to have no bias kernel for a single output.
+  const bool epilogue = operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
+                        (operation.epilogue == CUBLASLT_EPILOGUE_BIAS && d.rows > 1);
   return types && epilogue ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 

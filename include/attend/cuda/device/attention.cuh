@@ -20,17 +20,14 @@ inline bool suits_tensor_cores(const Attention& a) {
          (a.size | a.value_size) % pack == 0 && in_whole_pieces(a.q, a.k, a.v, a.out) && !a.weights.data;
 }
 
-/// Calls `f.operator()<T, Panels, Masks>()`. A head of 32 runs as one of 64, since its exponentials take
-/// longer than its products.
+/// Calls `f.operator()<Panels, Masks>()`. A head of 32 runs as one of 64, since its exponentials take longer
+/// than its products.
 template <class F>
 void with_tensor_core_form(const Attention& a, const F& f) {
-  const bool wide = std::max(a.size, a.value_size) > tile;
   const bool masks = a.mask_count > 0 || a.soft_cap > 0 || !(a.scale > 0);
-  const auto of_type = [&]<class T>(T) {
-    if (wide) return masks ? f.template operator()<T, 2, true>() : f.template operator()<T, 2, false>();
-    return masks ? f.template operator()<T, 1, true>() : f.template operator()<T, 1, false>();
-  };
-  a.q.type == Type::bf16 ? of_type(__nv_bfloat16()) : of_type(__half());
+  if (std::max(a.size, a.value_size) > tile)
+    return masks ? f.template operator()<2, true>() : f.template operator()<2, false>();
+  return masks ? f.template operator()<1, true>() : f.template operator()<1, false>();
 }
 
 template <class Engine, bool Masks>
@@ -59,8 +56,11 @@ void launch(const Stream& stream, const Attention& call) {
   if (suits_tensor_cores(a)) {
     if (a.hides_keys) spoilt = stream.allocate(a.tile_count * a.heads);
     a.spoilt = static_cast<bool*>(spoilt.get());
-    with_tensor_core_form(a, [&]<class T, int Panels, bool Masks>() {
-      run_forward<TensorCores<T, Panels, 2, 4 - Panels, Panels == 1 && !Masks ? 2 : 1>, Masks>(stream, a);
+    with_tensor_core_form(a, [&]<int Panels, bool Masks>() {
+      const auto of_type = [&]<class T>(T) {
+        run_forward<TensorCores<T, Panels, 2, 4 - Panels, Panels == 1 && !Masks ? 2 : 1>, Masks>(stream, a);
+      };
+      a.q.type == Type::bf16 ? of_type(__nv_bfloat16()) : of_type(__half());
     });
     if (!spoilt) return;
   }
@@ -71,8 +71,9 @@ void launch(const Stream& stream, const AttentionBackward& b) {
   const Attention& a = b.forward;
   run(stream, "attention's gradient", mean_gradients,
       {a.tile_count * a.heads * (AttentionTile::rows / 32), 256}, b);
-  if (suits_tensor_cores(a) && in_whole_pieces(b.d_out, b.dq, b.dk, b.dv)) {
-    return with_tensor_core_form(a, [&]<class T, int Panels, bool Masks>() {
+  if (a.q.type == Type::bf16 && suits_tensor_cores(a) && in_whole_pieces(b.d_out, b.dq, b.dk, b.dv)) {
+    return with_tensor_core_form(a, [&]<int Panels, bool Masks>() {
+      using T = __nv_bfloat16;  // training has no other narrow type
       constexpr bool lean = Panels == 1 && !Masks;
       run_backward<TensorCores<T, Panels, 1, 2, lean ? 3 : 2>, Masks, false>(stream, b);
       run_backward<TensorCores<T, Panels, 1, 2, 2>, Masks, true>(stream, b);

@@ -36,7 +36,7 @@ inline constexpr int backward_bytes = backward_slot_bytes<Engine> +
                                       Engine::stages* tile * sizeof(QuerySummary);
 
 template <class Engine, bool Masks, bool OfKeys>
-__global__ void __launch_bounds__(Engine::threads, Engine::blocks_per_processor)
+__global__ void __launch_bounds__(Engine::threads, ptx::has_warpgroups() ? Engine::blocks_per_processor : 1)
     attention_backward(const __grid_constant__ AttentionBackward b) {
   static_assert(Engine::groups == 1);
   using Patch = typename Engine::Patch;

@@ -3,8 +3,9 @@
 #pragma once
 
 #include <algorithm>
+#include <map>
 
-#include "attend/cuda/device/queue.cuh"
+#include "attend/cuda/device/values.cuh"
 
 namespace attend::cuda {
 
@@ -65,35 +66,57 @@ inline cublasLtMatmulPreferenceOpaque_t preference_of(const Gemm& g) {
   return preference;
 }
 
+/// One for each GPU, and never destroyed, which would wait for the whole GPU and spoil any graph's capture.
+inline cublasLtHandle_t library_of(int device) {
+  static std::mutex mutex;
+  static auto& handles = *new std::map<int, cublasLtHandle_t>;
+  const std::lock_guard lock(mutex);
+  if (!handles[device]) check(cublasLtCreate(&handles[device]), "starting");
+  return handles[device];
+}
+
+/// Returns false, with nothing queued, if the library has no kernel for it with its bias.
+inline bool multiply(Queue& queue, cudaStream_t handle, const Gemm& g) {
+  auto operation = operation_of(g);
+  auto preference = preference_of(g);
+  auto a = layout_of(g.operands, g.extent.rows, g.depth, g.a_transposed);
+  auto b = layout_of(g.operands, g.depth, g.extent.columns, g.b_transposed);
+  auto y = layout_of(g.extent.type, g.extent.rows, g.extent.columns);
+  cublasLtHandle_t library = library_of(queue.device);
+  cublasLtMatmulHeuristicResult_t best{};
+  int found = 0;
+  cublasStatus_t status =
+      cublasLtMatmulAlgoGetHeuristic(library, &operation, &b, &a, &y, &y, &preference, 1, &best, &found);
+  if (status == CUBLAS_STATUS_SUCCESS && found == 0) status = CUBLAS_STATUS_NOT_SUPPORTED;
+  if (g.bias && (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE))
+    return false;
+  check(status, "choosing a kernel");
+
+  const std::lock_guard lock(queue.products);
+  if (!queue.workspace) queue.workspace = queue.allocate(workspace_bytes);
+  const float alpha = 1, beta = g.addend ? 1 : 0;
+  check(cublasLtMatmul(library, &operation, &alpha, g.b, &b, g.a, &a, &beta, g.addend ? g.addend : g.y, &y,
+                       g.y, &y, &best.algo, queue.workspace, workspace_bytes, handle),
+        "multiplying");
+  return true;
+}
+
+__global__ void __launch_bounds__(256) add_bias(const Gemm g) {
+  const Type type = g.extent.type;
+  const Index at = thread_number();
+  if (at < g.extent.rows * g.extent.columns)
+    store(g.y, type, at, load(g.y, type, at) + load(g.bias, type, at % g.extent.columns));
+}
+
 void launch(const Stream& stream, const Gemm& g) {
   if (g.extent.rows == 0 || g.extent.columns == 0 || (g.depth == 0 && g.addend == g.y)) return;
   if (g.depth == 0) throw ArgumentError("on a GPU, a linear layer needs at least one input and one output");
   submit(stream, [&](cudaStream_t handle) {
-    auto operation = operation_of(g);
-    auto preference = preference_of(g);
-    auto a = layout_of(g.operands, g.extent.rows, g.depth, g.a_transposed);
-    auto b = layout_of(g.operands, g.depth, g.extent.columns, g.b_transposed);
-    auto y = layout_of(g.extent.type, g.extent.rows, g.extent.columns);
-
-    Queue& queue = stream.queue();
-    const std::lock_guard lock(queue.products);
-    if (!queue.workspace) queue.workspace = queue.allocate(workspace_bytes);
-    if (!queue.library) {
-      cublasLtHandle_t library = nullptr;
-      check(cublasLtCreate(&library), "starting");
-      queue.library.reset(library);
-    }
-    cublasLtMatmulHeuristicResult_t best{};
-    int found = 0;
-    check(cublasLtMatmulAlgoGetHeuristic(queue.library.get(), &operation, &b, &a, &y, &y, &preference, 1,
-                                         &best, &found),
-          "choosing a kernel");
-    if (found == 0) check(CUBLAS_STATUS_NOT_SUPPORTED, "choosing a kernel");
-    const float alpha = 1, beta = g.addend ? 1 : 0;
-    check(cublasLtMatmul(queue.library.get(), &operation, &alpha, g.b, &b, g.a, &a, &beta,
-                         g.addend ? g.addend : g.y, &y, g.y, &y, &best.algo, queue.workspace, workspace_bytes,
-                         handle),
-          "multiplying");
+    if (multiply(stream.queue(), handle, g)) return;
+    Gemm bare = g;  // such as a layer of one output
+    bare.bias = nullptr;
+    multiply(stream.queue(), handle, bare);
+    run(stream, "adding a bias", add_bias, threads_for(g.extent.rows * g.extent.columns), g);
   });
 }
 

@@ -40,6 +40,7 @@ struct Graphs::State {
       graph.result = work().device.get();
     } catch (...) {
       end_capture();
+      cudaGetLastError();
       throw;
     }
     check(end_capture(), "capturing a graph");
@@ -47,6 +48,24 @@ struct Graphs::State {
     check(cudaGraphInstantiateWithFlags(&kernels, captured.get(), 0), "preparing a graph");
     graph.kernels.reset(kernels);
     return graph;
+  }
+
+  /// Whether the key has a graph now. The first call with it gets none: it may be the last, and it loads the
+  /// kernels. A capture fails if memory is short, or if another thread waits for the whole GPU meanwhile.
+  bool prepare(const Stream& stream, const Key& key, const std::function<Result()>& work) try {
+    const auto found = graphs.find(key);
+    if (found == graphs.end()) return false;
+    if (!found->second.kernels) found->second = capture(stream, work);
+    return true;
+  } catch (const DeviceError&) {
+    graphs.clear();
+    blocks.clear();
+    return false;
+  }
+
+  void remember(const Key& key) {
+    if (graphs.size() == most_graphs) graphs.clear();
+    graphs[key];
   }
 
   std::mutex mutex;  // the graphs share the blocks, so one runs at a time
@@ -59,15 +78,12 @@ Graphs::Graphs(Stream stream) : stream_(std::move(stream)), state_(std::make_sha
 void Graphs::run(const Key& key, const std::function<Result()>& work) const {
   const std::lock_guard lock(state_->mutex);
   const OnDevice current(stream_.queue().device);
-  if (!state_->graphs.contains(key)) {  // it may never come again, and it loads the kernels
+  if (!state_->prepare(stream_, key, work)) {
     const Result result = work();
     stream_.download(result.host, result.device.get(), result.bytes);
-    if (state_->graphs.size() == State::most_graphs) state_->graphs.clear();
-    state_->graphs[key];
-    return;
+    return state_->remember(key);
   }
-  State::Graph& graph = state_->graphs[key];
-  if (!graph.kernels) graph = state_->capture(stream_, work);
+  const State::Graph& graph = state_->graphs[key];
   const auto [result, inputs] = state_->rehearse(work);
   stream_.upload(graph.inputs.get(), inputs.data(), std::ssize(inputs));
   {

@@ -78,13 +78,13 @@ __device__ void load_matrices(std::uint32_t (&to)[4], std::uint32_t address) {
 /// mma.m16n8k16 by a warp: d += a b. `upper` and `lower` are two sums each, of rows 8 apart.
 template <class T>
 __device__ void warp_multiply(float* upper, float* lower, const std::uint32_t (&a)[4], std::uint32_t b0,
-                              std::uint32_t b1){
+                              std::uint32_t b1) {
 #define ATTEND_MMA(types)                                                    \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." types                         \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
       : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-    ATTEND_FOR_TYPE(T, ATTEND_MMA)
+  ATTEND_FOR_TYPE(T, ATTEND_MMA)
 #undef ATTEND_MMA
 }
 
@@ -92,14 +92,10 @@ __device__ void warp_multiply(float* upper, float* lower, const std::uint32_t (&
 // d[row][column], laid out as by eight `warp_multiply` side by side. Elsewhere these are empty.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define ATTEND_HOPPER(...) asm volatile(__VA_ARGS__)
-__device__ constexpr bool has_warpgroups() {
-  return true;
-}
+constexpr bool has_warpgroups() { return true; }
 #else
 #define ATTEND_HOPPER(...)
-__device__ constexpr bool has_warpgroups() {
-  return false;
-}
+constexpr bool has_warpgroups() { return false; }
 #endif
 
 #define ATTEND_FOUR_SUMS(c) "+f"(d[0][c]), "+f"(d[0][c + 1]), "+f"(d[1][c]), "+f"(d[1][c + 1])

@@ -45,11 +45,12 @@ inline OwnedStream new_stream() {
   return OwnedStream(stream);
 }
 
-/// Makes a GPU current for a while. If that fails, so does the next call, which is checked.
+/// Makes a GPU current for a while.
 class OnDevice {
  public:
   explicit OnDevice(int device) : device_(device), before_(device) {
-    if (cudaGetDevice(&before_) == cudaSuccess && before_ != device_) cudaSetDevice(device_);
+    check(cudaGetDevice(&before_), "finding the current GPU");
+    if (before_ != device_) check(cudaSetDevice(device_), "choosing a GPU");
   }
   OnDevice(const OnDevice&) = delete;
   OnDevice& operator=(const OnDevice&) = delete;
@@ -94,9 +95,10 @@ class Queue {
     return memory;
   }
 
-  void free(void* memory) const noexcept {
+  void free(void* memory) const noexcept try {
     const OnDevice current(device);
-    if (memory != nullptr) cudaFreeAsync(memory, stream);
+    if (memory != nullptr) check(cudaFreeAsync(memory, stream), "freeing memory");
+  } catch (const DeviceError&) {  // as for a Destroyer
   }
 
   int device = 0;
@@ -104,7 +106,6 @@ class Queue {
 
   // A product may be several kernels that share the workspace, so no other may be queued between them.
   std::mutex products;
-  Owned<cublasLtHandle_t, cublasLtDestroy> library;
   void* workspace = nullptr;
 
  private:

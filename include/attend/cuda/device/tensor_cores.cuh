@@ -34,7 +34,7 @@ class TensorCores {
 
   /// By the whole block.
   __device__ void fetch(const Operand& x) const {
-    const int first = static_cast<int>(threadIdx.x) / 8, piece = static_cast<int>(threadIdx.x) % 8;
+    const int first = static_cast<int>(threadIdx.x / 8), piece = static_cast<int>(threadIdx.x % 8);
     const char* from = x.rows.at(first) + 16 * piece;
 #pragma unroll
     for (int r = 0; r < tile; r += threads / 8) {
@@ -117,12 +117,12 @@ class TensorCores {
  private:
   static constexpr int panel_bytes = tile * 128;
 
-  static __device__ int lane() { return static_cast<int>(threadIdx.x) % 32; }
-  static __device__ int warp_row() { return static_cast<int>(threadIdx.x) % 128 / 32 * 16; }
+  static __device__ int lane() { return static_cast<int>(threadIdx.x % 32); }
+  static __device__ int warp_row() { return static_cast<int>(threadIdx.x % 128 / 32 * 16); }
 
   /// A row's pieces of 16 bytes are permuted by the row, so that a column of pieces lies in all the banks.
   /// It is Hopper's 128-byte swizzle.
-  static __device__ int offset(int row, int piece) { return 128 * row + 16 * (piece ^ row % 8); }
+  static __device__ int offset(int row, int piece) { return 128 * row + 16 * (piece ^ (row & 7)); }
 
   __device__ std::uint32_t address(const Operand& x, int panel) const {
     return shared_ + (x.slot * Panels + panel) * panel_bytes;
@@ -154,8 +154,9 @@ class TensorCores {
           left, address(a, k / 4) + offset(warp_row() + lane() % 16, k % 4 * 2 + lane() / 16));
 #pragma unroll
       for (int n = 0; n < 4; ++n) {
-        ptx::load_matrices<false>(right, address(b, k / 4) + offset(16 * n + lane() / 16 * 8 + lane() % 8,
-                                                                    k % 4 * 2 + lane() / 8 % 2));
+        ptx::load_matrices<false>(right,
+                                  address(b, k / 4) + 16 * 128 * n +
+                                      offset(lane() / 16 * 8 + lane() % 8, k % 4 * 2 + lane() / 8 % 2));
         multiply_16_columns(d, n, left, right);
       }
     }
@@ -167,8 +168,8 @@ class TensorCores {
 #pragma unroll
       for (int n = 0; n < 4 * Panels; ++n) {
         std::uint32_t right[4];
-        ptx::load_matrices<true>(right,
-                                 address(b, n / 4) + offset(16 * k + lane() % 16, n % 4 * 2 + lane() / 16));
+        ptx::load_matrices<true>(
+            right, address(b, n / 4) + 16 * 128 * k + offset(lane() % 16, n % 4 * 2 + lane() / 16));
         multiply_16_columns(d[n / 4], n % 4, a.pairs[k], right);
       }
     }
