@@ -73,7 +73,7 @@ def write_roberta() -> None:
         [WORDS.replace("##", "")] * 2, 400, special_tokens=["<s>", "<pad>", "</s>", "<unk>", "<mask>"]
     )
     learned = json.loads(bpe.to_str())["model"]
-    merges = [tuple(merge) for merge in learned["merges"]]
+    merges: Any = [tuple(merge) for merge in learned["merges"]]
     tokenizer = transformers.RobertaTokenizer(learned["vocab"], merges, model_max_length=POSITIONS)
     tokenizer.save_pretrained(folder)
     (folder / "tokenizer.json").write_text(tokenizer.backend_tokenizer.to_str() + "\n")  # on one line
@@ -103,7 +103,8 @@ def cut_pairs(tokenizer: Any) -> list[Case]:
     """Short texts of every length, so that each rule of cutting shows."""
     backend = tokenizers.Tokenizer.from_str(tokenizer.backend_tokenizer.to_str())
     cases = []
-    for side, limit, *counts in itertools.product(["right", "left"], [8, 9], *[[0, 2, 3, 7]] * 2):
+    lengths = itertools.product([0, 2, 3, 7], repeat=2)
+    for side, limit, counts in itertools.product(["right", "left"], [8, 9], lengths):
         first, second = (" ".join(WORDS.split()[9 * i :][:count]) for i, count in enumerate(counts))
         backend.enable_truncation(limit, direction=side)
         encoding = backend.encode(first, second)

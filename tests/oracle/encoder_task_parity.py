@@ -107,8 +107,9 @@ def main() -> int:
     parser.add_argument("models", type=Path, help="the folder of the checkpoints")
     parser.add_argument("data", type=Path, help="the folder of the data sets")
     options = parser.parse_args()
-    transformers.logging.disable_progress_bar()
-    transformers.logging.set_verbosity_error()
+    logging: Any = transformers.logging
+    logging.disable_progress_bar()
+    logging.set_verbosity_error()
     command, models = options.command, options.models
 
     pairs = read_rows(options.data / "stsb-test.csv")

@@ -58,6 +58,9 @@ class Cpu {
   };
 
   using Linear = cpu::PackedWeights<simd::Fastest<simd::DotFor<T>>>;
+  /// Winograd's step costs each operand a bit, which only int8 misses.
+  using FineLinear =
+      std::conditional_t<std::same_as<T, std::int8_t>, cpu::PackedWeights<simd::DotFor<T>>, Linear>;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
   struct Norm {
@@ -72,6 +75,9 @@ class Cpu {
 
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
     return Linear(weight, bias, executor(), arena_.get());
+  }
+  FineLinear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
+    return FineLinear(weight, bias, executor(), arena_.get());
   }
   Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
@@ -108,7 +114,9 @@ class Cpu {
     return x;
   }
 
-  Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
+  template <class Dot>
+  Matrix linear(const Matrix& x, const cpu::PackedWeights<Dot>& weights,
+                const Epilogue<Matrix>& epilogue = {}) const {
     Matrix y(x.rows(), weights.outputs());
     const auto gate = epilogue.gate ? epilogue.gate->view() : ConstView();
     const auto residual = epilogue.residual ? epilogue.residual->view() : ConstView();

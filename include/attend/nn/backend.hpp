@@ -69,6 +69,17 @@ concept SharesKeys = InferenceBackend<B> && requires(const B& backend, const typ
   backend.shared_key_attention(x, x, AttentionOptions());
 };
 
+/// A linear layer in the most accurate form that the back end has at its precision, which may be slower.
+template <Backend B>
+auto pack_fine_linear(const B& b, const Parameter<typename B::Scalar>& weight,
+                      const Parameter<typename B::Scalar>& bias) {
+  if constexpr (requires { b.pack_fine_linear(weight, bias); }) {
+    return b.pack_fine_linear(weight, bias);
+  } else {
+    return b.pack_linear(weight, bias);
+  }
+}
+
 // Two pairs of operations that a back end may fuse, by having a member of the same name.
 
 /// The norm of the sum of one to three tables' rows.
@@ -85,7 +96,7 @@ typename B::Matrix embed_norm(const B& b, std::span<const Lookup<const typename 
 }
 
 template <Backend B>
-typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const typename B::Linear& weights,
+typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const auto& weights,
                                const Epilogue<typename B::Matrix>& epilogue, const typename B::Norm& norm) {
   if constexpr (requires { b.linear_norm(x, weights, epilogue, norm); }) {
     return b.linear_norm(x, weights, epilogue, norm);

@@ -28,19 +28,16 @@ class Encoder {
                                        config.family->counts_from_padding ? config.padding : -1)),
         token_types_(backend_.pack_table(parameters.token_types)),
         embedding_norm_(pack_norm(parameters.embedding_norm)) {
-    for (EncoderLayerParameters& stored : parameters.layers) {
-      const bool last = &stored == &parameters.layers.back();
-      EncoderLayerParameters layer = std::move(stored);  // dropped once packed, which frees the file's pages
+    // Most of the rounding error in an embedding comes from the last third of the layers.
+    const Index fine = output == EncoderOutput::all_tokens ? ceil_div(config.layers, 3) : 0;
+    for (Index i = 0; i < config.layers; ++i) {
+      EncoderLayerParameters layer =
+          std::move(parameters.layers[i]);  // dropped once packed, which frees the file's pages
       if constexpr (folds) layer.fold(config.heads, backend_.executor());
-      Layer& packed = layers_.emplace_back(Layer{.out = pack(layer.out),
-                                                 .up = pack(layer.up),
-                                                 .down = pack(layer.down),
-                                                 .attention_norm = pack_norm(layer.attention_norm),
-                                                 .ffn_norm = pack_norm(layer.ffn_norm)});
-      if (last && output == EncoderOutput::first_token) {
-        packed.first_token.emplace(backend_, layer, config.heads);
+      if (i >= config.layers - fine) {
+        add_layer(fine_layers_, layer, false);
       } else {
-        packed.qkv = pack(layer.qkv());
+        add_layer(layers_, layer, i + 1 == config.layers);
       }
     }
   }
@@ -54,29 +51,56 @@ class Encoder {
     const B& b = backend_;
     const EncoderDropout& dropout = config_.dropout;
     Matrix x = b.dropout(embed(batch), dropout.hidden);
-    for (const Layer& w : layers_) {
+    Index layer = 0;
+    const auto pass = [&](const auto& w) {
       AttentionOptions options{.query_starts = batch.offsets,
                                .scale = folds ? std::optional(1.0) : std::nullopt};
-      if (weights) options.weights = (*weights)[&w - layers_.data()];
+      if (weights) options.weights = (*weights)[layer++];
       const Matrix context = attend_to_itself(x, w, batch, options);
       x = linear_norm(b, context, w.out, {.dropout = dropout.attention_output, .residual = &x},
                       w.attention_norm);
       const Matrix hidden = b.linear(x, w.up, {.activation = config_.activation});
       x = linear_norm(b, hidden, w.down, {.dropout = dropout.hidden, .residual = &x}, w.ffn_norm);
-    }
+    };
+    for (const auto& w : layers_) pass(w);
+    for (const auto& w : fine_layers_) pass(w);
     return x;
   }
 
  private:
   static constexpr bool folds = InferenceBackend<B>;
 
+  using FineLinear = decltype(pack_fine_linear(std::declval<const B&>(), {}, {}));
+
+  template <class Linear>
   struct Layer {
-    typename B::Linear qkv{}, out, up, down;
+    Linear qkv{}, out, up, down;
     typename B::Norm attention_norm, ffn_norm;
     std::optional<FirstTokenAttention<B>> first_token{};  // in place of `qkv`
   };
 
-  auto pack(const Affine& linear) const { return backend_.pack_linear(linear.weight, linear.bias); }
+  template <class Linear>
+  void add_layer(std::vector<Layer<Linear>>& layers, const EncoderLayerParameters& layer,
+                 bool only_first_token) const {
+    const auto pack = [&](const Affine& linear) {
+      if constexpr (std::same_as<Linear, typename B::Linear>) {
+        return backend_.pack_linear(linear.weight, linear.bias);
+      } else {
+        return pack_fine_linear(backend_, linear.weight, linear.bias);
+      }
+    };
+    auto& packed = layers.emplace_back(Layer<Linear>{.out = pack(layer.out),
+                                                     .up = pack(layer.up),
+                                                     .down = pack(layer.down),
+                                                     .attention_norm = pack_norm(layer.attention_norm),
+                                                     .ffn_norm = pack_norm(layer.ffn_norm)});
+    if (only_first_token) {
+      packed.first_token.emplace(backend_, layer, config_.heads);
+    } else {
+      packed.qkv = pack(layer.qkv());
+    }
+  }
+
   auto pack_norm(const Affine& norm) const {
     return backend_.pack_norm(norm.weight, norm.bias, config_.epsilon, true);
   }
@@ -104,7 +128,7 @@ class Encoder {
   }
 
   /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
-  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch,
+  Matrix attend_to_itself(Matrix& x, const auto& w, const TokenBatch& batch,
                           AttentionOptions& options) const {
     const B& b = backend_;
     if (!w.first_token)
@@ -119,7 +143,8 @@ class Encoder {
   B backend_;
   typename B::Table words_, positions_, token_types_;
   typename B::Norm embedding_norm_;
-  std::vector<Layer> layers_;
+  std::vector<Layer<typename B::Linear>> layers_;
+  std::vector<Layer<FineLinear>> fine_layers_;  // they follow the others
 };
 
 }  // namespace attend::inline ATTEND_ISA
