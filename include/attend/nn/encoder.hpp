@@ -37,7 +37,7 @@ class Encoder {
       if (i >= config.layers - fine) {
         add_layer(fine_layers_, layer, false);
       } else {
-        add_layer(layers_, layer, i + 1 == config.layers);
+        add_layer(layers_, layer, output == EncoderOutput::first_token && i + 1 == config.layers);
       }
     }
   }

@@ -27,8 +27,8 @@ struct ClassifyOptions {
 class TextClassifier {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
-  static TextClassifier load(const ModelFiles& files, LoadOptions options = {}) {
-    options = settled(options);
+  static TextClassifier load(const ModelFiles& files, const LoadOptions& given = {}) {
+    const LoadOptions options = settled(given);
     StoredEncoder stored(files);
     const HeadParameters head = stored.head();
     return {TextInput(files, stored.config, options.executor),

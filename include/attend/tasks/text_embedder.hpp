@@ -42,8 +42,8 @@ struct EmbedOptions {
 /// from many threads. On the CPU, an embedding depends neither on its batch nor on the thread count.
 class TextEmbedder {
  public:
-  static TextEmbedder load(const ModelFiles& files, LoadOptions options = {}) {
-    options = settled(options);
+  static TextEmbedder load(const ModelFiles& files, const LoadOptions& given = {}) {
+    const LoadOptions options = settled(given);
     const EmbeddingConfig config(files);
     StoredEncoder stored(files);
     return {config, TextInput(files, stored.config, options.executor, config.max_length, config.lowercase),
