@@ -75,7 +75,8 @@ inline cublasLtHandle_t library_of(int device) {
   return handles[device];
 }
 
-/// Returns false, with nothing queued, if the library has no kernel for it with its bias.
+/// Returns false, with nothing queued, if the library has no kernel for it with its bias, as for a layer of
+/// one output.
 inline bool multiply(Queue& queue, cudaStream_t handle, const Gemm& g) {
   auto operation = operation_of(g);
   auto preference = preference_of(g);
@@ -101,11 +102,13 @@ inline bool multiply(Queue& queue, cudaStream_t handle, const Gemm& g) {
   return true;
 }
 
+/// y = bias + addend
 __global__ void __launch_bounds__(256) add_bias(const Gemm g) {
   const Type type = g.extent.type;
   const Index at = thread_number();
   if (at < g.extent.rows * g.extent.columns)
-    store(g.y, type, at, load(g.y, type, at) + load(g.bias, type, at % g.extent.columns));
+    store(g.y, type, at,
+          load(g.bias, type, at % g.extent.columns) + (g.addend ? load(g.addend, type, at) : 0));
 }
 
 void launch(const Stream& stream, const Gemm& g) {
@@ -113,10 +116,10 @@ void launch(const Stream& stream, const Gemm& g) {
   if (g.depth == 0) throw ArgumentError("on a GPU, a linear layer needs at least one input and one output");
   submit(stream, [&](cudaStream_t handle) {
     if (multiply(stream.queue(), handle, g)) return;
-    Gemm bare = g;  // such as a layer of one output
-    bare.bias = nullptr;
-    multiply(stream.queue(), handle, bare);
     run(stream, "adding a bias", add_bias, threads_for(g.extent.rows * g.extent.columns), g);
+    Gemm rest = g;
+    rest.bias = nullptr, rest.addend = g.y;
+    multiply(stream.queue(), handle, rest);
   });
 }
 
