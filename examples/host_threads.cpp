@@ -48,8 +48,9 @@ class HostExecutor final : public attend::Executor {
 int main(int argc, char** argv) try {
   if (argc != 3) throw attend::Error("usage: host_threads MODEL_FOLDER TEXT");
   Eigen::ThreadPool pool(3);
-  const auto classifier =
-      attend::TextClassifier::load(argv[1], {.executor = std::make_shared<HostExecutor>(pool)});
+  attend::LoadOptions options;
+  options.executor = std::make_shared<HostExecutor>(pool);
+  const auto classifier = attend::TextClassifier::load(argv[1], options);
   const attend::Prediction prediction = classifier.classify(argv[2]);
   std::cout << prediction.label << ' ' << prediction.score << '\n';
 } catch (const std::exception& error) {
