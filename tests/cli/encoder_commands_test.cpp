@@ -78,6 +78,31 @@ TEST_F(EncoderCommands, ExplainEscapesTokensLabelsAndTheModelName) {
   expect_refusal(shell("attend explain -m $MODELS/bert a -o absent/page.html"), "absent/page.html");
 }
 
+TEST_F(EncoderCommands, ExplainKeepsItsInput) {
+  write("text.txt", "good\n");
+  expect_refusal(shell("attend explain -m $MODELS/bert --input text.txt -o ./text.txt"), "is the input");
+  expect_refusal(shell("attend explain -m $MODELS/bert -o text.txt < text.txt"), "is the input");
+  EXPECT_EQ(contents(folder / "text.txt"), "good\n");
+}
+
+TEST_F(EncoderCommands, ExplainReadsAsTheEmbedderDoes) {
+  std::filesystem::copy(fixture("models/roberta"), folder / "model");
+  std::string weights = contents(folder / "model/model.safetensors");
+  for (std::size_t at = 0; (at = weights.find("classifier.", at)) != std::string::npos;) weights[at] = '_';
+  write("model/model.safetensors", weights);  // with no head
+  write("model/modules.json", R"([{"type": "sentence_transformers.models.Transformer"}])");
+  write("model/sentence_bert_config.json", R"({"max_seq_length": 5, "do_lower_case": true})");
+  EXPECT_THAT(shell("attend explain -m model 'A FILM A FILM A FILM' -o -").out,
+              ::testing::AllOf(HasSubstr("<button> film</button>"), HasSubstr("5 tokens, to which")));
+}
+
+TEST_F(EncoderCommands, ExplainLabelsBytesAndUnknownWords) {
+  EXPECT_THAT(shell("attend explain -m $MODELS/roberta '\u2603' -o -").out,
+              ::testing::AllOf(HasSubstr("\\xE2"), HasSubstr("\\x83"), Not(HasSubstr("\uFFFD"))));
+  EXPECT_THAT(shell("attend explain -m $MODELS/bert '\u2603' -o -").out,
+              ::testing::AllOf(HasSubstr("<button>[UNK]<"), HasSubstr("<button class=special>[SEP]<")));
+}
+
 TEST(AttentionPage, KeepsTheLargestWeightsOfALongText) {
   cli::Explanation explanation{.tokens = std::vector<cli::Explanation::Token>(512, {"a"}),
                                .weights = Tensor<float, 4>(2, 3, 512, 512)};

@@ -87,6 +87,11 @@ TEST_F(Hub, FetchesTheSentenceTransformersFiles) {
   expect_whole_weights(info());
   expect_embedding(shell(embed));  // offline
 
+  fs::remove(snapshot() / "sentence_bert_config.json");
+  fs::remove(cached(".no_exist/" + commit + "/sentence_bert_config.json"));
+  expect_refusal(shell(embed), "sentence_bert_config.json", "HF_HUB_OFFLINE");
+  expect_embedding(online(embed));
+
   // Transformers leaves a snapshot like this.
   for (const auto& [name, content] : variant.at("files").items()) fs::remove(snapshot() / name);
   expect_embedding(online(embed));

@@ -44,6 +44,22 @@ TEST(TextEmbedder, RefusesWhatItWouldGetWrong) {
               fails_with("Unigram", "WordPiece, BPE"));
 }
 
+TEST(TextEmbedder, RefusesArgumentsForTransformers) {
+  const auto with = [](const std::string& key, const Json& value) {
+    return embedding_with("sentence_bert_config.json", Json{{key, value}}.dump());
+  };
+  for (const char* key :
+       {"tokenizer_args", "model_args", "config_args", "processor_kwargs", "model_kwargs", "config_kwargs"}) {
+    EXPECT_THAT(with(key, {{"model_max_length", 8}}), fails_with("sentence_bert_config.json", key));
+    EXPECT_NO_THROW(with(key, Json::object())());
+  }
+  const auto output = [&](const char* name) {
+    return with("modality_config", {{"text", {{"method", "forward"}, {"method_output_name", name}}}});
+  };
+  EXPECT_THAT(output("pooler_output"), fails_with("modality_config", "pooler_output"));
+  EXPECT_NO_THROW(output("last_hidden_state")());
+}
+
 TEST(TextEmbedder, ChoosesAPrompt) {
   EditableModel model = sentence_model("prompt");
   const auto embedder = TextEmbedder::load(model.files(), {.device = Device::cpu});
@@ -86,6 +102,51 @@ TEST(TokenEncoder, RefusesBadInput) {
 
 TEST(Reranker, RefusesAClassifierOfSeveralLabels) {
   EXPECT_THAT([] { Reranker::load(fixture("models/bert")); }, fails_with("3 outputs"));
+}
+
+TEST(Reranker, FollowsTheSentenceTransformersFiles) {
+  EditableModel model("bert-linear-head");
+  const auto load = [&] { return Reranker::load(model.files(), {.device = Device::cpu}); };
+  const auto logit = [&](const char* query) { return load().score(query, {"a great film"}).at(0).logit; };
+  const float bare = logit("good"), prompted = logit("so very good");
+  ASSERT_NE(bare, prompted);
+
+  const std::string transformer = R"([{"type": "sentence_transformers.models.Transformer"})";
+  const std::string prompts = R"({"prompts": {"q": "so very "}, "default_prompt_name": "q")";
+  model.other_files["modules.json"] = transformer + "]";
+  model.other_files["config_sentence_transformers.json"] = prompts + "}";
+  EXPECT_EQ(logit("good"), bare);  // another class saved it
+  model.other_files["config_sentence_transformers.json"] = prompts + R"(, "model_type": "CrossEncoder"})";
+  EXPECT_EQ(logit("good"), prompted);
+  model.other_files["sentence_bert_config.json"] =
+      R"({"transformer_task": "sequence-classification", "max_seq_length": 6})";
+  EXPECT_EQ(load().classifier().max_length(), 6);
+  EXPECT_TRUE(load().score("good", {"a great film"}).at(0).truncated);
+  model.other_files["modules.json"] = transformer + R"(, {"type": "sentence_transformers.models.Dense"}])";
+  EXPECT_THAT(load, fails_with("\"Dense\"", "Transformer"));
+}
+
+TEST(TextClassifier, GivesTokenTypesOnlyWhereTransformersDoes) {
+  EditableModel model("bert");
+  const auto logits = [&](const Json& settings) {
+    model.other_files["tokenizer_config.json"] = settings.dump();
+    return TextClassifier::load(model.files(), {.device = Device::cpu})
+        .classify_pair("good", "a film")
+        .logits;
+  };
+  const std::vector<float> typed = logits({{"tokenizer_class", "BertTokenizer"}});
+  // One text has the type 0 throughout.
+  const std::vector<float> untyped =
+      TextClassifier::load(model.files(), {.device = Device::cpu}).classify("good [SEP] a film").logits;
+  ASSERT_NE(typed, untyped);
+  EXPECT_EQ(logits(Json::object()), typed);
+  EXPECT_EQ(logits({{"model_input_names", Json::array({"input_ids", "attention_mask"})}}), untyped);
+  for (const char* name : {"PreTrainedTokenizerFast", "DistilBertTokenizerFast"}) {
+    EXPECT_EQ(logits({{"tokenizer_class", name}}), untyped);
+    EXPECT_EQ(logits({{"tokenizer_class", name},
+                      {"model_input_names", Json::array({"input_ids", "token_type_ids"})}}),
+              typed);
+  }
 }
 
 TEST(Labels, ScoresEveryLabel) {

@@ -6,7 +6,7 @@ namespace attend::cli {
 
 void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
   Reader reader(input);
-  const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::embedder), options.load);
+  const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::sentence_model), options.load);
   reader.before_long_text([&] { embedder.trim_memory(); });
   if (!embedder.config().stated)
     note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");

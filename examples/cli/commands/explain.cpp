@@ -1,3 +1,4 @@
+#include "attend/tasks/sentence_settings.hpp"
 #include "attend/tasks/text_classifier.hpp"
 #include "attend/tasks/token_encoder.hpp"
 #include "commands/batches.hpp"
@@ -17,21 +18,50 @@ std::string only_text(const InputOptions& input) {
   return records.front().text;
 }
 
+void refuse_overwriting(const InputOptions& input, const std::string& output) {
+  std::error_code error;
+  if (!input.texts.empty() || output == "-" || !std::filesystem::is_regular_file(output, error)) return;
+  if (std::filesystem::equivalent(input.path == "-" ? "/dev/stdin" : input.path, output, error))
+    throw FlagError("--output: ", output, " is the input, which the page would overwrite");
+}
+
+/// A byte-level token may hold part of a character. Those bytes are spelled as \xE2.
+std::string token_label(std::string_view bytes) {
+  constexpr std::string_view hex = "0123456789ABCDEF";
+  std::string label;
+  for (std::size_t at = 0; at < bytes.size();) {
+    const auto [code, size] = text::character_at(bytes, at);
+    const std::string_view character = bytes.substr(at, size);
+    at += size;
+    if (code != 0xFFFD || character == "\xEF\xBF\xBD") {
+      label += character;
+    } else {
+      for (const unsigned char byte : character) label += {'\\', 'x', hex[byte / 16], hex[byte % 16]};
+    }
+  }
+  return label;
+}
+
 }  // namespace
 
 void explain(const CommonOptions& options, const InputOptions& input, const std::string& output) {
+  refuse_overwriting(input, output);
   const std::string text = only_text(input);
   const ModelFiles files(model_folder(options.model));
   const LoadOptions load = settled(options.load);
   const StoredEncoder stored(files);
-  const TextInput reading(files, stored.config, load.executor);
+  const SentenceSettings settings =
+      stored.has_head() ? SentenceSettings() : SentenceSettings(files, embedding_task);
+  const TextInput reading(files, stored.config, load.executor, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(
       text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});
 
   Explanation explanation{.model = options.model, .truncated = encoding.truncated};
+  // Only the tokens that go around every text are special here: [UNK] stands for a word.
+  const std::vector<TokenId> around = reading.tokenizer().encode("").ids;
   for (const TokenId& id : encoding.ids) {
-    const std::string shown = reading.tokenizer().decode({&id, 1}, false);
-    explanation.tokens.push_back({shown, reading.tokenizer().decode({&id, 1}).empty()});
+    explanation.tokens.push_back({token_label(reading.tokenizer().decode({&id, 1}, false)),
+                                  std::find(around.begin(), around.end(), id) != around.end()});
   }
   if (stored.has_head()) {
     const auto classifier = TextClassifier::load(files, load);

@@ -35,7 +35,7 @@ void info(const CommonOptions& options) {
     std::replace(key.begin(), key.end(), '_', ' ');
     key.resize(18, ' ');
     if constexpr (std::same_as<T, std::vector<std::string>>) {
-      text += key + printable(joined(value)) + '\n';
+      text += key + printable(comma_separated(value)) + '\n';
     } else {
       text += key + printable(concat(std::boolalpha, value)) + '\n';
     }

@@ -6,7 +6,7 @@ namespace attend::cli {
 
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query) {
   Reader reader(input);
-  const auto reranker = Reranker::load(model_folder(options.model), options.load);
+  const auto reranker = Reranker::load(model_folder(options.model, Parts::sentence_model), options.load);
   reader.before_long_text([&] { reranker.classifier().trim_memory(); });
   const auto line = [&](const Record& record, const Relevance& result) {
     if (!options.json) {

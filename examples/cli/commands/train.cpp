@@ -80,7 +80,7 @@ void train(const CommonOptions& options, InputOptions input, const TrainFlags& f
 
   const Interruption interruption;
   note(concat("training on ", set.texts.size(), " texts with the labels ",
-              excerpt(joined(set.label_names), 200)));
+              excerpt(comma_separated(set.label_names), 200)));
   if (resuming) note(concat("resuming after step ", trainer.losses().size()));
   if (flags.resume && !resuming) note(concat("there is no ", checkpoint.string(), "; starting from step 1"));
 

@@ -78,14 +78,15 @@ std::size_t Column::find(std::span<const std::string> names) const {
   const std::string problem = found.empty() ? concat("there is no \"", accepted_.front(), "\"")
                                             : concat("both \"", names[found[0]], "\" and \"", names[found[1]],
                                                      "\" could be the \"", accepted_.front(), "\"");
-  throw FileError(problem, " among the columns ", excerpt(joined(names), 200), "; name one with ", flag_);
+  throw FileError(problem, " among the columns ", excerpt(comma_separated(names), 200), "; name one with ",
+                  flag_);
 }
 
 LabelMatcher::LabelMatcher(std::span<const std::string> labels, std::span<const std::string> aliases)
     : exact_(!aliases.empty()) {
   if (exact_ && aliases.size() != labels.size()) {
     throw FlagError("--labels has ", aliases.size(), " names, but the model has ", labels.size(),
-                    " labels: ", joined(labels));
+                    " labels: ", comma_separated(labels));
   }
   for (const std::string& name : exact_ ? aliases : labels) {
     names_.push_back(name);
@@ -111,7 +112,8 @@ std::optional<std::size_t> LabelMatcher::match(const std::string& key) const {
 std::size_t LabelMatcher::index(const std::string& label, const std::string& place) const {
   if (const auto found = match(label_key(label))) return *found;
   if (label.empty()) throw FileError(place, ": the label is empty; fill it in or remove the row");
-  throw FileError(place, ": the label \"", excerpt(label), "\" is not one of ", excerpt(joined(names_), 200),
+  throw FileError(place, ": the label \"", excerpt(label), "\" is not one of ",
+                  excerpt(comma_separated(names_), 200),
                   exact_ ? "" : concat(", or 0 to ", names_.size() - 1),
                   "; list the file's labels in the model's order with --labels");
 }

@@ -58,17 +58,20 @@ std::vector<std::string> sentence_files(const std::filesystem::path& snapshot) {
   return names;
 }
 
-/// Whether nothing that decides an embedding can be missing. Libraries do not look for the older names of a
-/// file that they have found.
-bool has_sentence_files(const hub::Cache& cache, const std::string& commit) {
-  const auto known = [&](const std::string& name) {
-    return cache.has(commit, name) || cache.known_absent(commit, name);
-  };
+/// The sentence-transformers files that are neither cached nor known to be absent. Libraries do not look for
+/// the older names of a file that they have found.
+std::vector<std::string> unknown_sentence_files(const hub::Cache& cache, const std::string& commit) {
   std::vector<std::string> names = sentence_files(cache.snapshot(commit));
-  if (cache.has(commit, sentence_encoder_files.front())) {
-    for (const char* name : sentence_encoder_files) std::erase(names, name);
+  names.emplace_back(sentence_modules_file);
+  bool found = false;
+  for (const char* name : sentence_encoder_files) {
+    if (found) std::erase(names, name);
+    found = found || cache.has(commit, name);
   }
-  return known(sentence_modules_file) && std::all_of(names.begin(), names.end(), known);
+  std::erase_if(names, [&](const std::string& name) {
+    return cache.has(commit, name) || cache.known_absent(commit, name);
+  });
+  return names;
 }
 
 /// The first of the files that loading needs and that cannot be obtained; empty if there is none.
@@ -129,15 +132,23 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     throw FileError("--model: ", model, " is neither a folder nor a hub id such as org/name");
 
   const std::filesystem::path root = hub::cache_root();
+  std::string lacking = "all of it";
   for (const std::string& id : spellings(model)) {
     const hub::Cache cache(root, id);
     const auto commit = cache.main_commit();
     if (!commit) continue;
     const auto dangles = [&](const char* name) { return cache.dangles(*commit, name); };
     if (std::any_of(optional_files.begin(), optional_files.end(), dangles)) continue;
-    const bool embeds =
-        parts == Parts::embedder || (parts == Parts::everything && cache.has(*commit, sentence_modules_file));
-    if (embeds && !hub::offline() && !has_sentence_files(cache, *commit)) continue;
+    // Offline, a snapshot with no modules.json is taken for a plain model.
+    const bool needs_settings = cache.has(*commit, sentence_modules_file)
+                                    ? parts != Parts::tokenizer
+                                    : parts == Parts::sentence_model && !hub::offline();
+    if (const auto unknown =
+            needs_settings ? unknown_sentence_files(cache, *commit) : std::vector<std::string>();
+        !unknown.empty()) {
+      lacking = concat("its sentence-transformers settings (", comma_separated(unknown), ')');
+      continue;
+    }
     const Obtain has = [&](const std::string& name) { return cache.has(*commit, name); };
     // vocab.txt does not say whether to lowercase, so a snapshot that never asked for the settings is short.
     const bool settled = has("tokenizer.json") || has("tokenizer_config.json") ||
@@ -145,8 +156,8 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     if (settled && missing_file(cache.snapshot(*commit), parts, has).empty()) return cache.snapshot(*commit);
   }
   if (hub::offline()) {
-    throw FileError("the model ", model, " is not a folder, the cache ", root.string(),
-                    " does not hold all of it, and HF_HUB_OFFLINE forbids a download");
+    throw FileError("the model ", model, " is not a folder, the cache ", root.string(), " does not hold ",
+                    lacking, ", and HF_HUB_OFFLINE forbids a download");
   }
   return download(model, parts);
 }

@@ -29,18 +29,6 @@ std::string excerpt(std::string_view text, std::size_t characters = 60);
 /// `value` with a fixed number of decimals.
 std::string fixed(double value, int decimals);
 
-/// "a, b, c"
-template <class Strings>
-std::string joined(const Strings& parts, std::string_view separator = ", ") {
-  std::string text;
-  std::string_view gap;
-  for (const auto& part : parts) {
-    text.append(gap).append(part);
-    gap = separator;
-  }
-  return text;
-}
-
 /// Writes one JSON object. A float takes the fewest digits that read back as the same float.
 class JsonObject {
  public:

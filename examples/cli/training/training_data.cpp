@@ -87,7 +87,7 @@ struct LabelledFile {
       const auto found = known.find(identity);
       if (found == known.end() && !matcher) {
         throw FileError(label.place, ": the label \"", excerpt(label.name),
-                        "\" is not in the training data, which has ", excerpt(joined(names), 200));
+                        "\" is not in the training data, which has ", excerpt(comma_separated(names), 200));
       }
       const std::size_t number =
           found != known.end() ? found->second : matcher->index(label.name, label.place);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <functional>
 #include <locale>
 #include <span>
 #include <sstream>
@@ -19,11 +20,21 @@ std::string concat(const Parts&... parts) {
   return text.str();
 }
 
+/// "a, b, c", of the items or of one `part` of each.
+template <class Items, class Part = std::identity>
+std::string comma_separated(const Items& items, Part part = {}) {
+  std::string text;
+  const char* gap = "";
+  for (const auto& item : items) {
+    text += concat(gap, std::invoke(part, item));
+    gap = ", ";
+  }
+  return text;
+}
+
 /// "[2, 3, 4]"
 inline std::string shape_text(std::span<const Index> shape) {
-  std::string text;
-  for (const Index size : shape) text += concat(text.empty() ? "" : ", ", size);
-  return concat('[', text, ']');
+  return concat('[', comma_separated(shape), ']');
 }
 
 /// The base of everything that attend throws. The constructor's arguments are joined into the message.

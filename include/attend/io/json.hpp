@@ -80,6 +80,13 @@ class Config {
     return value.get<Index>();
   }
 
+  /// Refuses a setting that is given with another value than the one that is implemented.
+  void require(const std::string& key, const Json& supported) const {
+    if (get<Json>(key, supported) == supported) return;
+    throw FileError(name_, ": \"", key, "\": ", get<Json>(key).dump(), " is not supported; only ",
+                    supported.dump(), " is");
+  }
+
  private:
   Json json_;
   std::string name_;

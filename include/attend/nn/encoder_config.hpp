@@ -115,14 +115,9 @@ struct EncoderConfig {
     if (epsilon < 0)
       throw FileError(config.name(), ": \"layer_norm_eps\" is ", epsilon, ", expected at least 0");
 
-    const auto refuse = [&](const char* key, const Json& supported) {
-      if (config.get(key, supported) == supported) return;
-      throw FileError(config.name(), ": \"", key, "\" is ", config.get<Json>(key).dump(), ", and only ",
-                      supported.dump(), " is supported");
-    };
-    refuse("is_decoder", false);
-    refuse("position_embedding_type", "absolute");
-    refuse("pruned_heads", Json::object());
+    config.require("is_decoder", false);
+    config.require("position_embedding_type", "absolute");
+    config.require("pruned_heads", Json::object());
   }
 
   /// The most tokens in a sequence.
@@ -137,14 +132,12 @@ struct EncoderConfig {
  private:
   static const EncoderFamily& family_of(const Config& config) {
     const auto type = config.get<std::string>("model_type", "");
-    std::string supported;
     for (const EncoderFamily& family : encoder_families) {
       // The oldest configs have no type.
       if (type.empty() ? config.has(family.keys.width) : type == family.model_type) return family;
-      supported += concat(supported.empty() ? "" : ", ", family.model_type);
     }
-    throw FileError(config.name(), ": the model_type \"", type,
-                    "\" is not a supported encoder; these are: ", supported);
+    throw FileError(config.name(), ": the model_type \"", type, "\" is not a supported encoder; these are: ",
+                    comma_separated(encoder_families, &EncoderFamily::model_type));
   }
 };
 

@@ -1,10 +1,12 @@
 #pragma once
 
 #include <algorithm>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "attend/tasks/sentence_settings.hpp"
 #include "attend/tasks/text_classifier.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -27,17 +29,21 @@ inline void sort_by_relevance(std::vector<Relevance>& results) {
 class Reranker {
  public:
   static Reranker load(const ModelFiles& files, const LoadOptions& options = {}) {
-    Reranker reranker(TextClassifier::load(files, options));
+    const SentenceSettings settings = settings_of(files);
+    Reranker reranker(
+        TextClassifier::load_with(files, settled(options), settings.max_length, settings.lowercase),
+        settings.default_prompt);
     if (const Index outputs = reranker.classifier_.outputs(); outputs != 1)
       throw FileError(files.name(), " is a classifier with ", outputs, " outputs, and a reranker has one");
     return reranker;
   }
 
-  /// In the documents' order.
+  /// In the documents' order. The model's default prompt, if it has one, goes in front of the query.
   std::vector<Relevance> score(std::string_view query, const TextList& documents) const {
+    const std::string prompted = concat(prompt_, query);
     std::vector<TextPair> pairs;
     pairs.reserve(documents.views.size());
-    for (const std::string_view document : documents.views) pairs.push_back({query, document});
+    for (const std::string_view document : documents.views) pairs.push_back({prompted, document});
     std::vector<Relevance> results;
     for (const Prediction& prediction : classifier_.classify_pairs(pairs)) {
       const float logit = prediction.logits.front();
@@ -57,9 +63,21 @@ class Reranker {
   const TextClassifier& classifier() const { return classifier_; }
 
  private:
-  explicit Reranker(TextClassifier classifier) : classifier_(std::move(classifier)) {}
+  Reranker(TextClassifier classifier, std::string prompt)
+      : classifier_(std::move(classifier)), prompt_(std::move(prompt)) {}
+
+  /// CrossEncoder reads no settings that another class has saved.
+  static SentenceSettings settings_of(const ModelFiles& files) {
+    if (!files.has(sentence_modules_file)) return {};
+    supported_modules(files, {"Transformer"}, {"Transformer"});
+    const bool own =
+        files.has(sentence_prompts_file) &&
+        Config(files.open(sentence_prompts_file)).get<std::string>("model_type", "") == "CrossEncoder";
+    return own ? SentenceSettings(files, reranking_task) : SentenceSettings();
+  }
 
   TextClassifier classifier_;
+  std::string prompt_;
 };
 
 }  // namespace attend::inline ATTEND_ISA

@@ -27,13 +27,8 @@ struct ClassifyOptions {
 class TextClassifier {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
-  static TextClassifier load(const ModelFiles& files, const LoadOptions& given = {}) {
-    const LoadOptions options = settled(given);
-    StoredEncoder stored(files);
-    const HeadParameters head = stored.head();
-    return {TextInput(files, stored.config, options.executor),
-            Labels(stored.json, head.outputs(), head.linear()),
-            EncoderModel::of_logits(std::move(stored), head, options)};
+  static TextClassifier load(const ModelFiles& files, const LoadOptions& options = {}) {
+    return load_with(files, settled(options), 0, false);
   }
 
   Prediction classify(std::string_view text, const ClassifyOptions& options = {}) const {
@@ -78,6 +73,17 @@ class TextClassifier {
   void trim_memory() const { model_.trim_memory(); }
 
  private:
+  friend class Reranker;
+
+  static TextClassifier load_with(const ModelFiles& files, const LoadOptions& options, Index max_length,
+                                  bool lowercase) {
+    StoredEncoder stored(files);
+    const HeadParameters head = stored.head();
+    return {TextInput(files, stored.config, options.executor, max_length, lowercase),
+            Labels(stored.json, head.outputs(), head.linear()),
+            EncoderModel::of_logits(std::move(stored), head, options)};
+  }
+
   TextClassifier(TextInput input, Labels labels, EncoderModel model)
       : input_(std::move(input)), labels_(std::move(labels)), model_(std::move(model)) {}
 
@@ -105,7 +111,7 @@ class TextClassifier {
     std::vector<double> sums(outputs());
     Index seen = 0;
     double tokens = 0;
-    TextInput::run_encoded(model_, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
+    input_.run_encoded(model_, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
       const auto length = static_cast<double>(window.ids.size());
       for (Index i = 0; i < outputs(); ++i) sums[i] += length * logits(0, i);
       tokens += length;

@@ -30,10 +30,11 @@ class TextInput {
   /// With a `max_length` of 0, tokenizer_config.json has the say.
   TextInput(const ModelFiles& files, const EncoderConfig& config, std::shared_ptr<Executor> executor,
             Index max_length = 0, bool lowercase = false)
-      : tokenizer_(Tokenizer::load(files, lowercase)),
-        max_length_(max_length > 0 ? std::min(max_length, config.max_length())
-                                   : length_limit(files, config.max_length())),
-        executor_(std::move(executor)) {
+      : tokenizer_(Tokenizer::load(files, lowercase)), executor_(std::move(executor)) {
+    const text::TokenizerConfig stated(files, lowercase);
+    max_length_ = max_length > 0 ? std::min(max_length, config.max_length())
+                                 : length_limit(stated.settings(), config.max_length());
+    typed_ = config.token_types > 1 && stated.gives_token_types(config.family->model_type == "bert");
     check_vocabulary(files, tokenizer_.size(), config.vocabulary);
   }
 
@@ -48,13 +49,12 @@ class TextInput {
     });
   }
 
-  static void run_encoded(const EncoderModel& model, const std::vector<Encoding>& encodings,
-                          const auto& take) {
-    const bool typed = model.config().token_types > 1;  // Transformers gives the others no types
+  void run_encoded(const EncoderModel& model, const std::vector<Encoding>& encodings,
+                   const auto& take) const {
     model.run(
         std::ssize(encodings),
         [&](Index i) {
-          return TokenSequence{encodings[i].ids, typed ? encodings[i].types : std::span<const TokenId>()};
+          return TokenSequence{encodings[i].ids, typed_ ? encodings[i].types : std::span<const TokenId>()};
         },
         [&](Index i, EncoderModel::Rows rows) { take(encodings[i], rows); });
   }
@@ -79,14 +79,14 @@ class TextInput {
   }
 
   /// Transformers cuts at the tokenizer's limit, which is often absent or written as 1e30.
-  static Index length_limit(const ModelFiles& files, Index most) {
-    if (!files.has("tokenizer_config.json")) return most;
-    const double limit = Config(files.open("tokenizer_config.json")).get("model_max_length", 0.0);
+  static Index length_limit(const Config& settings, Index most) {
+    const double limit = settings.get("model_max_length", 0.0);
     return limit >= 1 && limit < static_cast<double>(most) ? static_cast<Index>(limit) : most;
   }
 
   Tokenizer tokenizer_;
-  Index max_length_;
+  Index max_length_ = 0;
+  bool typed_ = false;  ///< otherwise every token has the type 0
   std::shared_ptr<Executor> executor_;
 };
 

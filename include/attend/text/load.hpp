@@ -40,13 +40,6 @@ inline std::string step_names(const std::vector<Config>& steps) {
   return steps.empty() ? "none" : names;
 }
 
-/// Refuses a setting that is given with another value than the one that is implemented.
-inline void require_setting(const Config& step, const std::string& key, const Json& supported) {
-  if (step.get<Json>(key, supported) == supported) return;
-  throw FileError(step.name(), ": \"", key, "\": ", step.get<Json>(key).dump(), " is not supported; only ",
-                  supported.dump(), " is");
-}
-
 inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::vector<Config>& splits,
                                               Vocabulary vocabulary) {
   require_kind(model, "WordPiece pre-tokenizer", step_names(splits), {"BertPreTokenizer"});
@@ -61,15 +54,15 @@ inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::ve
 inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Config>& splits,
                                        TokenizerJson& json, const TokenizerConfig& config) {
   require_kind(model, "BPE pre-tokenizer", step_names(splits), {"ByteLevel", "Digits + ByteLevel"});
-  require_setting(splits.back(), "use_regex", true);
-  require_setting(model, "dropout", 0);
-  for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) require_setting(model, key, "");
-  for (const char* key : {"fuse_unk", "byte_fallback", "ignore_merges"}) require_setting(model, key, false);
+  splits.back().require("use_regex", true);
+  model.require("dropout", 0);
+  for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) model.require(key, "");
+  for (const char* key : {"fuse_unk", "byte_fallback", "ignore_merges"}) model.require(key, false);
   BpeOptions options{
       .prefix_space = config.setting("add_prefix_space", splits.back().get("add_prefix_space", true)),
       .split_digits = splits.size() == 2};
   if (options.split_digits) {
-    require_setting(splits.front(), "individual_digits", true);
+    splits.front().require("individual_digits", true);
     if (options.prefix_space)
       throw FileError(model.name(), ": \"add_prefix_space\" is not supported after Digits");
   }

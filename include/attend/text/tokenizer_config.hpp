@@ -18,9 +18,8 @@ namespace attend::text {
 inline void require_kind(const Config& where, std::string_view step, std::string_view kind,
                          std::initializer_list<std::string_view> supported) {
   if (std::find(supported.begin(), supported.end(), kind) != supported.end()) return;
-  std::string names;
-  for (const std::string_view name : supported) names.append(names.empty() ? "" : ", ").append(name);
-  throw FileError(where.name(), ": the ", step, " \"", kind, "\" is not supported; these are: ", names);
+  throw FileError(where.name(), ": the ", step, " \"", kind,
+                  "\" is not supported; these are: ", comma_separated(supported));
 }
 
 /// The object or array under `key`, or null, with errors that name the same file.
@@ -76,6 +75,20 @@ class TokenizerConfig {
   std::string tokenizer_class(const std::string& fallback) const {
     const std::string name = settings_.get("tokenizer_class", fallback);
     return name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name;
+  }
+
+  /// Whether Transformers hands token types to the model. `otherwise` holds if the files name no class.
+  bool gives_token_types(bool otherwise) const {
+    if (settings_.has("model_input_names")) {
+      const auto names = settings_.get<std::vector<std::string>>("model_input_names");
+      return std::find(names.begin(), names.end(), "token_type_ids") != names.end();
+    }
+    const std::string name = tokenizer_class("");
+    for (const char* untyped :
+         {"DistilBertTokenizer", "RobertaTokenizer", "GPT2Tokenizer", "MPNetTokenizer"}) {
+      if (name == untyped) return false;
+    }
+    return name.empty() ? otherwise : !is_generic();
   }
 
   /// Names a special token, unless the files do.
