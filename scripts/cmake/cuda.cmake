@@ -13,7 +13,12 @@ function(attend_cuda_library name architectures)
   set_target_properties(${name} PROPERTIES
     CUDA_ARCHITECTURES "${architectures}" CUDA_RUNTIME_LIBRARY None POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
-  target_compile_options(${name} PRIVATE -std=c++20 --expt-relaxed-constexpr --threads=0)
+  target_compile_options(${name} PRIVATE --expt-relaxed-constexpr --threads=0)
+  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know this flag of nvcc's
+    target_compile_options(${name} PRIVATE -std=c++20)
+  else()
+    target_compile_features(${name} PRIVATE cuda_std_20)
+  endif()
   target_link_libraries(${name} PRIVATE CUDA::cudart_static CUDA::cublasLt)
 endfunction()
 

@@ -23,7 +23,7 @@ inline void expect_continuations(const TextGenerator& generator, const Json& cas
           return true;
         });
     EXPECT_EQ(got.ids, expected["ids"].get<Ids>());
-    EXPECT_EQ(got.text, expected["continuation"]);
+    EXPECT_EQ(got.text, expected["continuation"].get<std::string>());
     EXPECT_EQ(streamed, got.text);
   }
 }

@@ -167,7 +167,7 @@ struct Update {
 /// Up to `rows` queries, or keys, of one sequence, from `first`. Query q sees the keys [q + behind, q +
 /// ahead) that are below `keys`; those from there to `stored_keys` are padding.
 struct AttentionTile {
-  static constexpr int rows = 128;
+  static constexpr int rows = 64;
   std::int32_t first = 0, sequence = 0, batch = 0, first_query = 0, first_key = 0;
   std::int32_t queries = 0, keys = 0, stored_keys = 0, behind = 0, ahead = 0;
 };

@@ -58,7 +58,7 @@ void launch(const Stream& stream, const Attention& call) {
     a.spoilt = static_cast<bool*>(spoilt.get());
     with_tensor_core_form(a, [&]<int Panels, bool Masks>() {
       const auto of_type = [&]<class T>(T) {
-        run_forward<TensorCores<T, Panels, 2, 4 - Panels, Panels == 1 && !Masks ? 2 : 1>, Masks>(stream, a);
+        run_forward<TensorCores<T, Panels, Panels == 1 && !Masks ? 4 : 2>, Masks>(stream, a);
       };
       a.q.type == Type::bf16 ? of_type(__nv_bfloat16()) : of_type(__half());
     });
@@ -74,9 +74,8 @@ void launch(const Stream& stream, const AttentionBackward& b) {
   if (a.q.type == Type::bf16 && suits_tensor_cores(a) && in_whole_pieces(b.d_out, b.dq, b.dk, b.dv)) {
     return with_tensor_core_form(a, [&]<int Panels, bool Masks>() {
       using T = __nv_bfloat16;  // training has no other narrow type
-      constexpr bool lean = Panels == 1 && !Masks;
-      run_backward<TensorCores<T, Panels, 1, 2, lean ? 3 : 2>, Masks, false>(stream, b);
-      run_backward<TensorCores<T, Panels, 1, 2, 2>, Masks, true>(stream, b);
+      run_backward<TensorCores<T, Panels, Panels == 1 && !Masks ? 4 : 2>, Masks, false>(stream, b);
+      run_backward<TensorCores<T, Panels, 2>, Masks, true>(stream, b);
     });
   }
   run_backward<FloatCores<1>, true, false>(stream, b);

@@ -30,15 +30,13 @@ __global__ void __launch_bounds__(256) mean_gradients(const __grid_constant__ At
 
 /// The slots are two of the block's own rows and two for each stage. Each stage's summaries follow them.
 template <class Engine>
-inline constexpr int backward_slot_bytes = Engine::shared_bytes(2 + 2 * Engine::stages);
+inline constexpr int backward_slot_bytes = Engine::shared_bytes(6);
 template <class Engine>
-inline constexpr int backward_bytes = backward_slot_bytes<Engine> +
-                                      Engine::stages* tile * sizeof(QuerySummary);
+inline constexpr int backward_bytes = backward_slot_bytes<Engine> + 2 * tile * sizeof(QuerySummary);
 
 template <class Engine, bool Masks, bool OfKeys>
 __global__ void __launch_bounds__(Engine::threads, ptx::has_warpgroups() ? Engine::blocks_per_processor : 1)
     attention_backward(const __grid_constant__ AttentionBackward b) {
-  static_assert(Engine::groups == 1);
   using Patch = typename Engine::Patch;
   const Attention& a = b.forward;
   const BlockPlace<Engine> place(OfKeys ? std::max(a.size, a.value_size) : a.size);
@@ -66,7 +64,7 @@ __global__ void __launch_bounds__(Engine::threads, ptx::has_warpgroups() ? Engin
   auto* streamed_summaries =
       reinterpret_cast<QuerySummary*>(ptx::shared_memory() + backward_slot_bytes<Engine>);
 
-  const Range seen = own.seen_from<OfKeys>(own.first, tile);
+  const Range seen = own.seen<OfKeys>();
   Patch sums[Engine::panels] = {}, value_sums[Engine::panels] = {};
 #pragma unroll 1
   for (AttentionHead h = own; h.head < own.head + (OfKeys ? a.group : 1); ++h.head) {
@@ -134,7 +132,7 @@ __global__ void __launch_bounds__(Engine::threads, ptx::has_warpgroups() ? Engin
         engine.wait(sums, score_gradients);
       }
     };
-    stream_tiles<Engine::stages>((seen.end - seen.begin + tile - 1) / tile, fetch, use);
+    stream_tiles((seen.end - seen.begin + tile - 1) / tile, fetch, use);
     __syncthreads();
   }
 

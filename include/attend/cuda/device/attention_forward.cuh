@@ -5,25 +5,21 @@
 
 namespace attend::cuda {
 
-/// Calls `use(step, stage)` for each step once `fetch(step, stage)` has filled that stage of shared memory,
-/// while later steps are fetched. Copies that were started before arrive with the first.
-template <int Stages, class Fetch, class Use>
+/// Calls `use(step, stage)` for each step once `fetch(step, stage)` has filled that one of the two stages of
+/// shared memory, while the next is fetched. Copies that were started before arrive with the first. The
+/// processor's other blocks hide the waits better than a deeper pipeline does.
+template <class Fetch, class Use>
 __device__ void stream_tiles(int steps, const Fetch& fetch, const Use& use) {
-#pragma unroll
-  for (int step = 0; step < Stages - 1; ++step) {
-    if (step < steps) fetch(step, step);
-    ptx::commit_copies();
-  }
+  if (steps > 0) fetch(0, 0);
+  ptx::commit_copies();
 #pragma unroll 1
-  for (int step = 0, stage = 0, spare = Stages - 1; step < steps; ++step) {
-    ptx::wait_for_copies<Stages - 2>();
+  for (int step = 0; step < steps; ++step) {
+    ptx::wait_for_copies<0>();
     ptx::publish_to_products();
     __syncthreads();
-    if (step + Stages - 1 < steps) fetch(step + Stages - 1, spare);
+    if (step + 1 < steps) fetch(step + 1, ~step & 1);
     ptx::commit_copies();
-    use(step, stage);
-    spare = stage;
-    stage = stage + 1 == Stages ? 0 : stage + 1;
+    use(step, step & 1);
   }
   ptx::wait_for_copies<0>();
 }
@@ -84,9 +80,9 @@ class RunningSoftmax {
   float maximum_[Engine::patch_rows], total_[Engine::patch_rows];
 };
 
-/// The slots are each group's queries, and then the keys and values of each stage.
+/// The slots are the queries, and then the keys and values of each stage.
 template <class Engine>
-inline constexpr int forward_bytes = Engine::shared_bytes(Engine::groups + 2 * Engine::stages);
+inline constexpr int forward_bytes = Engine::shared_bytes(5);
 
 template <class Engine, bool Masks>
 __global__ void __launch_bounds__(Engine::threads, Engine::blocks_per_processor)
@@ -99,36 +95,29 @@ __global__ void __launch_bounds__(Engine::threads, Engine::blocks_per_processor)
   const Engine engine(place.chunk);
   const Rows q = h.query_rows(a.q, a.size), k = h.key_rows(a, a.k, a.size),
              v = h.key_rows(a, a.v, a.value_size);
-#pragma unroll
-  for (int g = 0; g < Engine::groups; ++g) engine.fetch({q.from(h.first + g * tile), g});
-  const int group = Engine::group(), first_query = h.first + group * tile;
-  const Operand queries{q.from(first_query), group};
+  const Operand queries{q.from(h.first), 0};
+  engine.fetch(queries);
 
-  const Range all = h.seen_from<false>(h.first, place.rows), mine = h.seen_from<false>(first_query, tile);
+  const Range all = h.seen<false>();
   const int steps = (all.end - all.begin + tile - 1) / tile;
   const auto first_key = [&](int step) { return all.begin + step * tile; };
-  const auto keys = [&](int step, int stage) {
-    return Operand{k.from(first_key(step)), Engine::groups + 2 * stage};
-  };
-  const auto values = [&](int step, int stage) {
-    return Operand{v.from(first_key(step)), Engine::groups + 2 * stage + 1};
-  };
+  const auto keys = [&](int step, int stage) { return Operand{k.from(first_key(step)), 1 + 2 * stage}; };
+  const auto values = [&](int step, int stage) { return Operand{v.from(first_key(step)), 2 + 2 * stage}; };
   const auto score = [&](Patch& s, int step, int stage) {
     engine.dots(s, queries, keys(step, stage));
     engine.wait(s);
-    h.mask<Engine, Masks, false>(a, s, first_query, first_key(step));
+    h.mask<Engine, Masks, false>(a, s, h.first, first_key(step));
   };
 
   std::uint32_t dropout_keys[Engine::patch_rows];
 #pragma unroll
   for (int i = 0; i < Engine::patch_rows; ++i)
-    dropout_keys[i] = a.dropout ? h.dropout_key(a, first_query + Engine::row(i)) : 0;
+    dropout_keys[i] = a.dropout ? h.dropout_key(a, h.first + Engine::row(i)) : 0;
   RunningSoftmax<Engine, Masks> softmax(a.scale);
   Patch out[Engine::panels] = {};
-  stream_tiles<Engine::stages>(
+  stream_tiles(
       steps, [&](int step, int stage) { engine.fetch(keys(step, stage)), engine.fetch(values(step, stage)); },
       [&](int step, int stage) {
-        if (first_key(step) >= mine.end || first_key(step + 1) <= mine.begin) return;
         Patch s;
         score(s, step, stage);
         softmax.add(s, out);
@@ -143,21 +132,26 @@ __global__ void __launch_bounds__(Engine::threads, Engine::blocks_per_processor)
         engine.wait(out, weights);
       });
 
-  float inverse_total[Engine::patch_rows], probe = 0;
+  float inverse_total[Engine::patch_rows];
 #pragma unroll
   for (int i = 0; i < Engine::patch_rows; ++i) {
     inverse_total[i] = softmax.inverse_total(i);
-    const int query = first_query + Engine::row(i);
+    const int query = h.first + Engine::row(i);
     if (a.summaries && query < h.queries && threadIdx.x % Engine::lanes == 0 && place.chunk == 0)
       h.summaries(a)[query] = {softmax.maximum(i), log2f(inverse_total[i]), 0, dropout_keys[i]};
   }
   const auto kept = static_cast<float>(a.dropout.scale);
 #pragma unroll
-  for (Patch& patch : out)
-    each_value<Engine>([&](int i, int j) { probe += 0 * (patch[i][j] *= inverse_total[i] * kept); });
-  const bool spoilt = __syncthreads_or(probe != 0);
-  if (!Engine::general && a.spoilt && threadIdx.x == 0) a.spoilt[place.work] = spoilt;
-  engine.store(out, {h.query_rows(a.out, a.value_size).from(first_query), group}, false);
+  for (Patch& patch : out) each_value<Engine>([&](int i, int j) { patch[i][j] *= inverse_total[i] * kept; });
+  if (!Engine::general && a.spoilt) {
+    float probe = 0;
+#pragma unroll
+    for (Patch& patch : out) each_value<Engine>([&](int i, int j) { probe += 0 * patch[i][j]; });
+    const bool spoilt = __syncthreads_or(probe != 0);
+    if (threadIdx.x == 0) a.spoilt[place.work] = spoilt;
+  }
+  __syncthreads();
+  engine.store(out, {h.query_rows(a.out, a.value_size).from(h.first), 0}, false);
 
   if constexpr (Engine::general) {
     if (!a.weights.data || place.chunk > 0) return;
@@ -167,7 +161,7 @@ __global__ void __launch_bounds__(Engine::threads, Engine::blocks_per_processor)
       Patch s;
       score(s, step, 0);
       each_value<Engine>([&](int i, int j) {
-        const int query = first_query + Engine::row(i), key = first_key(step) + Engine::column(j);
+        const int query = h.first + Engine::row(i), key = first_key(step) + Engine::column(j);
         if (query < h.queries && key < h.keys)
           weights[query * strides[2] + key] = softmax.weight(i, s[i][j]) * inverse_total[i];
       });

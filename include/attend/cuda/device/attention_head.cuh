@@ -1,15 +1,15 @@
 // One head of one sequence as a block sees it: where its rows lie, and which keys each query sees.
 //
-// The attention kernels are written over an engine, which multiplies tiles of 64 x 64. Each group of its
-// threads owns 64 rows, while tiles of the other side stream past. A thread holds a `Patch` of a tile: the
-// values at `row(i)` and `column(j)`, where `lanes` neighbouring threads share a row.
+// The attention kernels are written over an engine, which multiplies tiles of 64 x 64. A block owns 64 rows,
+// while tiles of the other side stream past. A thread holds a `Patch` of a tile: the values at `row(i)` and
+// `column(j)`, where `lanes` neighbouring threads share a row.
 #pragma once
 
 #include "attend/cuda/device/values.cuh"
 
 namespace attend::cuda {
 
-inline constexpr int tile = 64;
+inline constexpr int tile = AttentionTile::rows;
 
 /// `count` rows of `size` values. Those past either end read as zero.
 struct Rows {
@@ -61,13 +61,13 @@ struct AttentionHead : AttentionTile {
     return query < queries ? a.dropout.key(batch * a.length + first_query + query, head) : 0;
   }
 
-  /// The keys that any of `count` queries sees, or with `OfKeys` the queries that see any of `count` keys.
+  /// The keys that any of the tile's queries sees, or with `OfKeys` the queries that see any of its keys.
   template <bool OfKeys>
-  __device__ Range seen_from(int from, int count) const {
-    const int last = std::min(from + count, OfKeys ? keys : queries) - 1;
-    if (last < from) return {0, 0};
-    if (OfKeys) return {std::max(from - ahead + 1, 0), std::min(last - behind + 1, queries)};
-    return {std::max(from + behind, 0), std::min(last + ahead, keys)};
+  __device__ Range seen() const {
+    const int last = std::min(first + tile, OfKeys ? keys : queries) - 1;
+    if (last < first) return {0, 0};
+    if (OfKeys) return {std::max(first - ahead + 1, 0), std::min(last - behind + 1, queries)};
+    return {std::max(first + behind, 0), std::min(last + ahead, keys)};
   }
 
   /// Hides the scores of a tile that position rules out. With `Masks` it first turns products into scores:
@@ -121,27 +121,20 @@ struct AttentionHead : AttentionTile {
   }
 };
 
-/// A block's place in the grid, whose axes from the slowest are the tile, the head, the part of the tile, and
-/// the engine's chunk of output columns.
+/// A block's place in the grid, whose axes from the slowest are the tile, the head, and the engine's chunk of
+/// output columns.
 template <class Engine>
 struct BlockPlace {
-  static constexpr int rows = Engine::groups * tile, parts = AttentionTile::rows / rows;
-
-  unsigned chunk, part, work;  ///< work numbers the tile and head together
+  unsigned chunk, work;  ///< work numbers the tile and head together
 
   static constexpr unsigned chunks(int size) { return Engine::general ? (size + tile - 1) / tile : 1; }
-  static Index blocks(Index tiles, int heads, int size) { return tiles * heads * parts * chunks(size); }
+  static Index blocks(Index tiles, int heads, int size) { return tiles * heads * chunks(size); }
 
   explicit __device__ BlockPlace(int size)
-      : chunk(blockIdx.x % chunks(size)),
-        part(blockIdx.x / chunks(size) % parts),
-        work(blockIdx.x / chunks(size) / parts) {}
+      : chunk(blockIdx.x % chunks(size)), work(blockIdx.x / chunks(size)) {}
 
-  /// With `first` at the block's own first row.
   __device__ AttentionHead head_in(const AttentionTile* tiles, unsigned heads) const {
-    AttentionHead result{tiles[work / heads], static_cast<int>(work % heads)};
-    result.first += static_cast<int>(part) * rows;
-    return result;
+    return {tiles[work / heads], static_cast<int>(work % heads)};
   }
 };
 

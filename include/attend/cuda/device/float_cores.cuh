@@ -10,8 +10,8 @@ template <int BlocksPerProcessor>
 class FloatCores {
  public:
   static constexpr bool general = true;
-  static constexpr int groups = 1, threads = 256, blocks_per_processor = BlocksPerProcessor;
-  static constexpr int stages = 2, panels = 1;
+  static constexpr int threads = 256, blocks_per_processor = BlocksPerProcessor;
+  static constexpr int panels = 1;
   static constexpr int patch_rows = 4, patch_columns = 4, lanes = 16;
   using Patch = float[4][4];
 
@@ -23,7 +23,6 @@ class FloatCores {
 
   explicit __device__ FloatCores(unsigned chunk) : first_column_(static_cast<int>(chunk) * tile) {}
 
-  static __device__ int group() { return 0; }
   static __device__ int row(int i) { return static_cast<int>(threadIdx.x) / lanes * 4 + i; }
   static __device__ int column(int j) { return lane() + lanes * j; }
 
@@ -38,7 +37,7 @@ class FloatCores {
       read(left(), a.rows, first);
       read(right(), b.rows, first);
       __syncthreads();
-#pragma unroll 2
+#pragma unroll 1
       for (int c = 0; c < std::min(a.rows.size - first, int{tile}); c += 4) {
         Four x[4], y[4];
 #pragma unroll
@@ -61,7 +60,7 @@ class FloatCores {
     __syncthreads();
     each_value<FloatCores>([&](int i, int j) { left()[row(i) * stride + column(j)] = a.values[i][j]; });
     const auto add = [&](auto product) {
-#pragma unroll 2
+#pragma unroll 1
       for (int c = 0; c < std::min(b.rows.count, int{tile}); c += 4) {
         Four x[4], y[4];
 #pragma unroll

@@ -6,12 +6,12 @@
 
 namespace attend::cuda {
 
-template <class T, int Panels, int Groups, int Stages, int BlocksPerProcessor>
+template <class T, int Panels, int BlocksPerProcessor>
 class TensorCores {
  public:
   static constexpr bool general = false;
-  static constexpr int groups = Groups, threads = 128 * Groups, blocks_per_processor = BlocksPerProcessor;
-  static constexpr int stages = Stages, panels = Panels;
+  static constexpr int threads = 128, blocks_per_processor = BlocksPerProcessor;
+  static constexpr int panels = Panels;
   static constexpr int patch_rows = 2, patch_columns = 16, lanes = 4;
   using Patch = float[2][16];
 
@@ -25,10 +25,6 @@ class TensorCores {
 
   explicit __device__ TensorCores(unsigned /*chunk*/) : shared_(ptx::shared_address(ptx::shared_memory())) {}
 
-  /// The shuffle tells the compiler that a warp agrees on it.
-  static __device__ int group() {
-    return Groups == 1 ? 0 : __shfl_sync(all_lanes, static_cast<int>(threadIdx.x) / 128, 0);
-  }
   static __device__ int row(int i) { return warp_row() + lane() / 4 + 8 * i; }
   static __device__ int column(int j) { return j / 2 * 8 + lane() % 4 * 2 + j % 2; }
 
@@ -86,7 +82,7 @@ class TensorCores {
     (pin(registers), ...);
   }
 
-  /// Writes a group's sums to the rows of `to`, through its slot, which no product may still be reading.
+  /// Writes the sums to the rows of `to`, through its slot, which no product may still be reading.
   __device__ void store(const Patch (&sums)[Panels], const Operand& to, bool accumulate) const {
 #pragma unroll
     for (int p = 0; p < Panels; ++p) {
@@ -118,7 +114,7 @@ class TensorCores {
   static constexpr int panel_bytes = tile * 128;
 
   static __device__ int lane() { return static_cast<int>(threadIdx.x % 32); }
-  static __device__ int warp_row() { return static_cast<int>(threadIdx.x % 128 / 32 * 16); }
+  static __device__ int warp_row() { return static_cast<int>(threadIdx.x / 32 * 16); }
 
   /// A row's pieces of 16 bytes are permuted by the row, so that a column of pieces lies in all the banks.
   /// It is Hopper's 128-byte swizzle.
