@@ -32,6 +32,10 @@ class Executor {
   /// Calls `task(i)` once for each i in [0, count), in any order and on any threads, and returns when all
   /// are done. It may be called from several threads at once. A task's exception reaches the caller.
   virtual void parallel_for(Index count, TaskRef task) = 0;
+
+  /// Whether a task may itself call `parallel_for`. A model then gives each thread whole batches, which is
+  /// faster.
+  virtual bool nests() const { return false; }
 };
 
 /// Runs every task on the calling thread.

@@ -39,6 +39,8 @@ class ThreadPool final : public Executor {
 
   int workers() const override { return static_cast<int>(runs_.size()); }
 
+  bool nests() const override { return true; }
+
   void parallel_for(Index count, TaskRef task) override {
     if (count <= 1 || count > INT32_MAX || workers() == 1 ||
         busy_.exchange(true, std::memory_order_acquire)) {

@@ -88,8 +88,9 @@ void attention(const AttentionProblem<T>& problem, Executor& executor) {
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {
     for (Index kv_head = 0; kv_head < problem.k.shape(1); ++kv_head) {
       const AttentionRows<T> head(problem, sequence, kv_head);
-      const bool streams =
-          !Training && head.size() <= StreamAttention<T>::most_rows && !problem.options.weights;
+      // A short text has as few keys as rows, and then a stream's cost for each row outweighs what it saves.
+      const bool decodes = head.size() <= std::min(StreamAttention<T>::most_rows, head.bounds.keys / 4 + 2);
+      const bool streams = !Training && decodes && !problem.options.weights;
       if (head.size() > 0) (streams ? few : many).push_back(head);
     }
   }

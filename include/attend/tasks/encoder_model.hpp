@@ -1,10 +1,14 @@
 // What the encoder's task classes share: a checkpoint on its back end, and the batching of their input.
 #pragma once
 
+#include <algorithm>
+#include <atomic>
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <numeric>
 #include <utility>
+#include <vector>
 
 #include "attend/nn/mean_pooling.hpp"
 #include "attend/nn/sequence_classifier.hpp"
@@ -32,7 +36,8 @@ struct StoredEncoder {
 /// The hidden states that a model gives for a sequence.
 enum class States : std::uint8_t { all_tokens, first_token, mean };
 
-/// A model on any back end. Copies share it, and it is safe to call from many threads.
+/// A model on any back end. Copies share it, and it is safe to call from many threads. It is made from
+/// options that are `settled`.
 class EncoderModel {
  public:
   using Rows = TensorView<const float, 2>;
@@ -40,7 +45,7 @@ class EncoderModel {
   /// One row of logits for each sequence.
   static EncoderModel of_logits(StoredEncoder stored, const HeadParameters& head,
                                 const LoadOptions& options) {
-    EncoderModel model(stored, false);
+    EncoderModel model(stored, false, options);
     with_backend(options, [&]<class B>(const B& backend) {
       const auto classifier = std::make_shared<const SequenceClassifier<B>>(
           stored.config, std::move(stored.parameters), head, backend);
@@ -52,7 +57,7 @@ class EncoderModel {
   }
 
   static EncoderModel of_states(StoredEncoder stored, States states, const LoadOptions& options) {
-    EncoderModel model(stored, states == States::all_tokens);
+    EncoderModel model(stored, states == States::all_tokens, options);
     const auto output =
         states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
     with_backend(options, [&]<class B>(const B& backend) {
@@ -78,19 +83,23 @@ class EncoderModel {
 
   /// Runs `sequence(i)`, a TokenSequence, for each i below `count`, and calls `take(i, rows)` in order.
   void run(Index count, const auto& sequence, const auto& take) const {
-    for (Index next = 0; next < count;) {
-      const Index first = next;
-      TokenBatch batch;
-      do {
-        batch.add_sequence(sequence(next++));
-      } while (next < count && batch.sequences() < limits_.sequences &&
-               batch.tokens() + std::ssize(sequence(next).ids) <= limits_.tokens);
-      const Tensor<float, 2> outputs = forward_(batch);
-      if (!outputs.matrix().allFinite())
-        throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
-      const std::vector<Index> starts = per_token_ ? batch.offsets : batch.one_row_each();
-      for (Index s = 0; s < batch.sequences(); ++s)
-        take(first + s, outputs.view().slice(0, starts[s], starts[s + 1] - starts[s]));
+    // The outputs of a round are held at once, so those of every token come a batch at a time.
+    const std::size_t most_batches = per_token_ ? 1 : SIZE_MAX;
+    for (Index next = 0, taken = 0; next < count;) {
+      std::vector<TokenBatch> batches;
+      while (next < count && batches.size() < most_batches) {
+        TokenBatch& batch = batches.emplace_back();
+        do {
+          batch.add_sequence(sequence(next++));
+        } while (next < count && batch.sequences() < limits_.sequences &&
+                 batch.tokens() + std::ssize(sequence(next).ids) <= limits_.tokens);
+      }
+      const std::vector<Tensor<float, 2>> outputs = forward_all(batches);
+      for (std::size_t i = 0; i < batches.size(); ++i) {
+        const std::vector<Index> starts = per_token_ ? batches[i].offsets : batches[i].one_row_each();
+        for (Index s = 0; s < batches[i].sequences(); ++s)
+          take(taken++, outputs[i].view().slice(0, starts[s], starts[s + 1] - starts[s]));
+      }
     }
   }
 
@@ -107,17 +116,39 @@ class EncoderModel {
   void trim_memory() const { checkpoint_->parameter(words_, {config_.vocabulary, config_.width}); }
 
  private:
-  EncoderModel(const StoredEncoder& stored, bool per_token)
+  EncoderModel(const StoredEncoder& stored, bool per_token, const LoadOptions& options)
       : config_(stored.config),
         checkpoint_(std::make_shared<const Checkpoint>(stored.checkpoint)),
         words_(stored.parameters.prefix + "embeddings.word_embeddings.weight"),
-        per_token_(per_token) {}
+        per_token_(per_token),
+        threads_(options.device == Device::cpu ? options.executor : nullptr) {}
+
+  /// With a few batches for each thread, each takes whole ones, the largest first, and no activation crosses
+  /// between cores. Otherwise the threads share every operation.
+  std::vector<Tensor<float, 2>> forward_all(const std::vector<TokenBatch>& batches) const {
+    std::vector<Tensor<float, 2>> outputs(batches.size());
+    std::vector<std::size_t> order(batches.size());
+    std::iota(order.begin(), order.end(), 0);
+    std::sort(order.begin(), order.end(),
+              [&](auto a, auto b) { return batches[a].tokens() > batches[b].tokens(); });
+    std::atomic<std::size_t> next = 0;
+    const auto work = [&](Index) {
+      for (std::size_t i = 0; (i = next++) < order.size();) {
+        if ((outputs[order[i]] = forward_(batches[order[i]])).matrix().allFinite()) continue;
+        throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
+      }
+    };
+    const bool apart = threads_ && threads_->nests() && std::ssize(batches) >= 3 * threads_->workers();
+    apart ? threads_->parallel_for(threads_->workers(), work) : work(0);
+    return outputs;
+  }
 
   EncoderConfig config_;
   std::shared_ptr<const Checkpoint> checkpoint_;
   std::string words_;
   bool per_token_;
   BatchLimits limits_{};
+  std::shared_ptr<Executor> threads_;  // those that the model runs on; null on a GPU
   std::function<Tensor<float, 2>(const TokenBatch&)> forward_;
   std::function<void(const TokenBatch&, Tensor<float, 4>&)> weigh_;
 };
