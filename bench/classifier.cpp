@@ -94,6 +94,7 @@ void coexist(benchmark::State& state, attend::Precision precision) {
     const double alone = calls_in_half_a_second();
     state.counters["largest_KB"] = static_cast<double>(largest_allocation) / 1000;
 
+    std::this_thread::sleep_for(std::chrono::milliseconds(20));  // until the last work has been counted
     const std::clock_t before = std::clock();
     std::this_thread::sleep_for(std::chrono::milliseconds(250));
     state.counters["idle_CPU_ms"] = 1000.0 * static_cast<double>(std::clock() - before) / CLOCKS_PER_SEC;
