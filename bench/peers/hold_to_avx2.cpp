@@ -32,7 +32,7 @@ void answer(int, siginfo_t* fault, void* context) {
   if (leaf == 7 && part == 0) {
     b &= ~(bit_AVX512F | bit_AVX512DQ | bit_AVX512IFMA | bit_AVX512CD | bit_AVX512BW | bit_AVX512VL);
     c &= ~(bit_AVX512VBMI | bit_AVX512VBMI2 | bit_AVX512VNNI | bit_AVX512BITALG | bit_AVX512VPOPCNTDQ);
-    d &= ~(bit_AVX512VP2INTERSECT | bit_AVX512FP16 | bit_AMX_BF16 | bit_AMX_TILE | bit_AMX_INT8);
+    d &= ~(1U << 8 | 0xfU << 22);  // VP2INTERSECT, FP16 and AMX, whose names differ between compilers
   }
   if (leaf == 7 && part == 1) a = d = 0;  // AVX-VNNI, AVX-512 BF16 and what came after
   registers[REG_RAX] = a, registers[REG_RBX] = b, registers[REG_RCX] = c, registers[REG_RDX] = d;

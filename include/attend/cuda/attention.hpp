@@ -49,12 +49,16 @@ class AttentionCall {
       summaries_ = stream.allocate(problem.q.shape(0) * a_.heads * a_.length * Index{sizeof(QuerySummary)});
       a_.summaries = static_cast<QuerySummary*>(summaries_.get());
     }
-    if (!options.weights) launch(stream, a_);
+  }
+
+  /// `options` are the problem's.
+  void forward(const AttentionOptions& options) const {
+    if (!options.weights) launch(stream_, a_);
     options.weights.visit_anywhere([&](auto to) {
-      DeviceTensor<float, 4> weights(to.shape(), stream);  // hidden tiles are never visited
+      DeviceTensor<float, 4> weights(to.shape(), stream_);  // hidden tiles are never visited
       Attention with_weights = a_;
       with_weights.weights = strided<4>(weights.view().addresses());
-      launch(stream, with_weights);
+      launch(stream_, with_weights);
       if (options.weights.on_device()) return cuda::copy(weights.view(), weights.view().like(to));
       attend::copy(to_host(weights).view(), to);
     });

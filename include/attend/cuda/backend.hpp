@@ -196,7 +196,8 @@ class Cuda {
     Matrix out = blank(batch * length, heads * size);
     cuda::AttentionCall<T>({q.addresses(), k.addresses(), v.addresses(),
                             out.heads(0, heads, size, batch, length).addresses(), options},
-                           stream_);
+                           stream_)
+        .forward(options);
     return out;
   }
 

@@ -116,6 +116,7 @@ class CudaTraining : public Cuda<T> {
     const auto call = std::make_shared<const cuda::AttentionCall<T>>(
         AttentionProblem<T>{q.addresses(), k.addresses(), v.addresses(), out.addresses(), options, dropout},
         stream(), true);
+    call->forward(options);
     return [call](const Heads& d_out, const Heads& dq, const Heads& dk, const Heads& dv, bool accumulate) {
       call->backward(d_out.addresses(), dq.addresses(), dk.addresses(), dv.addresses(), accumulate);
     };

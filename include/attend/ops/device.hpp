@@ -55,7 +55,8 @@ void attend_into(const char* op, const cuda::DeviceView<T, Rank>& out,
       attention_call::check(op, out.addresses(), q.addresses(), k.addresses(), v.addresses(), options);
   const Input queries(q), keys(k), values(v);
   write(out, apart, [&](TensorView<T, Rank> to) {
-    cuda::AttentionCall<T>(attention_call::problem_of(to, *queries, *keys, *values, options), stream);
+    cuda::AttentionCall<T>(attention_call::problem_of(to, *queries, *keys, *values, options), stream)
+        .forward(options);
   });
 }
 

@@ -79,9 +79,9 @@ class TextClassifier {
                                   bool lowercase) {
     StoredEncoder stored(files);
     const HeadParameters head = stored.head();
-    return {TextInput(files, stored.config, options.executor, max_length, lowercase),
-            Labels(stored.json, head.outputs(), head.linear()),
-            EncoderModel::of_logits(std::move(stored), head, options)};
+    TextInput input(files, stored.config, options.executor, max_length, lowercase);
+    Labels labels(stored.json, head.outputs(), head.linear());
+    return {std::move(input), std::move(labels), EncoderModel::of_logits(std::move(stored), head, options)};
   }
 
   TextClassifier(TextInput input, Labels labels, EncoderModel model)

@@ -46,7 +46,8 @@ class TextEmbedder {
     const LoadOptions options = settled(given);
     const EmbeddingConfig config(files);
     StoredEncoder stored(files);
-    return {config, TextInput(files, stored.config, options.executor, config.max_length, config.lowercase),
+    TextInput input(files, stored.config, options.executor, config.max_length, config.lowercase);
+    return {config, std::move(input),
             EncoderModel::of_states(std::move(stored), states_for(config), options)};
   }
 

@@ -45,6 +45,7 @@ namespace attend::cuda {
 
 /// Not global, where newer C libraries have one.
 inline float rsqrtf(float x) { return 1 / std::sqrt(x); }
+// NOLINTNEXTLINE(bugprone-reserved-identifier,readability-identifier-naming): it is CUDA's name
 inline void __stwb(uint4* to, uint4 value) { *to = value; }
 
 namespace ptx {
