@@ -31,8 +31,8 @@ class Encoder {
     // Most of the rounding error in an embedding comes from the last third of the layers.
     const Index fine = output == EncoderOutput::all_tokens ? ceil_div(config.layers, 3) : 0;
     for (Index i = 0; i < config.layers; ++i) {
-      EncoderLayerParameters layer =
-          std::move(parameters.layers[i]);  // dropped once packed, which frees the file's pages
+      // Dropped once it is packed, which frees the file's pages.
+      EncoderLayerParameters layer = std::move(parameters.layers[i]);
       if constexpr (folds) layer.fold(config.heads, backend_.executor());
       if (i >= config.layers - fine) {
         add_layer(fine_layers_, layer, false);

@@ -88,12 +88,10 @@ class ClassifierTrainer {
     data.check();
     options.check();
     options.load = settled(options.load);
-    if (options.tokens_per_pass ==
-        0) {  // on a GPU, a pass of bert-base in fp32 then takes a quarter of the memory
-      options.tokens_per_pass = options.load.device == Device::cpu
-                                    ? 1024
-                                    : std::clamp<Index>(find_gpu().memory / 2'400'000, 1024, 32768);
-    }
+    if (options.tokens_per_pass > 0) return options;
+    // A pass of bert-base in fp32 then takes a quarter of a GPU's memory.
+    const Index memory = options.load.device == Device::cuda ? find_gpu().memory : 0;
+    options.tokens_per_pass = std::clamp<Index>(memory / 2'400'000, 1024, 32768);
     return options;
   }
 
@@ -152,8 +150,9 @@ class ClassifierTrainer {
       if (!std::isfinite(step.loss))
         throw Error("training: the loss is not finite at step ", step.step, "; try a lower learning rate");
       step.gradient_norm = optimizer_.step(step.learning_rate);
-    } catch (...) {     // leaves the trainer as it was before the step
-      pass_ = nullptr;  // with the activations of a pass that did not end
+    } catch (...) {
+      // Leaves the trainer as it was before the step, with no activations of a pass that did not end.
+      pass_ = nullptr;
       for (const AdamW::State& state : optimizer_.states())
         std::fill_n(gradient_of(state).data(), state.mean.size(), 0);
       throw;
