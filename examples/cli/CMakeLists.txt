@@ -5,7 +5,8 @@ attend_require(libcsv)
 find_package(Iconv REQUIRED)
 
 # Readers, progress, output and the hub, for the command and other examples. It instantiates no model.
-file(GLOB support_sources CONFIGURE_DEPENDS data/*.cpp explain/*.cpp hub/*.cpp support/*.cpp training/*.cpp)
+file(GLOB support_sources CONFIGURE_DEPENDS
+  data/*.cpp explain/*.cpp hub/*.cpp results/*.cpp support/*.cpp training/*.cpp)
 add_library(attend_cli_support STATIC ${support_sources})
 target_include_directories(attend_cli_support PUBLIC .)
 target_link_libraries(attend_cli_support

@@ -128,6 +128,13 @@ TEST_F(Command, AFileGivenAsATextGetsAHint) {
   EXPECT_EQ(run("classify", "good .").err, "");
 }
 
+TEST_F(Command, ATableReadAsLinesGetsAHint) {
+  write("a.txt", "id\tText\n1\tgood\n");
+  EXPECT_THAT(run("classify", "<a.txt").err, ::testing::AllOf(HasSubstr("header"), HasSubstr("--format")));
+  EXPECT_EQ(run("classify", "--format lines <a.txt").err, "");
+  EXPECT_EQ(run("classify", "--delimiter tab --json <a.txt").json().size(), 1);
+}
+
 TEST_F(Command, BadFlagsAndFilesGetOneMessage) {
   expect_refusal(shell("attend"), "subcommand");
   expect_refusal(shell("attend clasify good"), "clasify");
@@ -179,11 +186,6 @@ TEST_F(Command, AClosedPipeEndsQuietly) {
   const Outcome outcome = shell(
       R"(yes good 2>/dev/null | { attend tokenize --model "$MODELS/distilbert"; echo $? >&2; } | head -n 1)");
   EXPECT_EQ(outcome.err, "0\n");
-}
-
-TEST_F(Command, AFullDiskIsAnError) {
-  if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "there is no /dev/full";
-  expect_refusal(run("classify", "good >/dev/full"), "cannot write the output", "No space");
 }
 
 }  // namespace

@@ -94,6 +94,9 @@ TEST_F(EncoderCommands, ExplainReadsAsTheEmbedderDoes) {
   write("model/sentence_bert_config.json", R"({"max_seq_length": 5, "do_lower_case": true})");
   EXPECT_THAT(shell("attend explain -m model 'A FILM A FILM A FILM' -o -").out,
               ::testing::AllOf(HasSubstr("<button> film</button>"), HasSubstr("5 tokens, to which")));
+  write("model/config_sentence_transformers.json", R"({"prompts": {"q": "a "}, "default_prompt_name": "q"})");
+  EXPECT_EQ(shell("attend explain -m model film -o -").out,
+            shell("attend explain -m model --prompt '' 'a film' -o -").out);
 }
 
 TEST_F(EncoderCommands, ExplainLabelsBytesAndUnknownWords) {

@@ -178,6 +178,20 @@ TEST_F(Hub, AFailedDownloadLeavesNothingThatLooksWhole) {
   expect_refusal(online("ulimit -f 8; attend info -m org/tiny"), "cannot write", ".incomplete");
   EXPECT_FALSE(fs::exists(fs::symlink_status(snapshot() / "model.safetensors")));
   EXPECT_FALSE(fs::exists(cached("blobs/" + etag("model.safetensors"))));
+  EXPECT_EQ(shell("find .cache -name '*.incomplete'").out, "");
+  expect_whole_weights(info());
+}
+
+TEST_F(Hub, AFileThatVanishesOrKeepsBreakingEndsTheRunAndNotTheNext) {
+  std::atomic<bool> gone = true;
+  hub_fault = [&](const Request& request) {
+    return gone && request.is_get() && request.file() == "model.safetensors" ? reply(request, 404) : "";
+  };
+  expect_refusal(info(), "model.safetensors", "404");
+  gone = resumes = false;
+  cuts = 100;
+  expect_refusal(info(), "model.safetensors", "try again later");
+  cuts = 0;
   expect_whole_weights(info());
 }
 

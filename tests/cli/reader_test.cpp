@@ -99,6 +99,43 @@ TEST_F(Reading, ARowOfDataNeverBecomesTheHeader) {
   EXPECT_EQ(rows("a.csv", "Review\nreview,sentiment\ngood,1\n"), Rows{"good"});
 }
 
+TEST_F(Reading, AFirstRowThatCouldBeDataIsNotTakenForTheHeader) {
+  for (const char* table : {"1,comment,great film\n2,post,dull\n", "a,comment,great film\nb,review,dull\n"}) {
+    EXPECT_THAT([&] { rows("a.csv", table); }, fails_with("a.csv", "line 1", "--text-column", "--header"));
+    EXPECT_EQ(rows("a.csv", table, {.header = {"id", "kind", "text"}}), (Rows{"great film", "dull"}));
+  }
+  EXPECT_EQ(rows("a.csv", "comment,2024\ngood,1\n", {.text_column = "comment"}), Rows{"good"});
+  EXPECT_EQ(rows("a.csv", "review,sentiment,2024\nreview,1,1\n"), Rows{"review"});
+}
+
+TEST_F(Reading, ARepeatedHeaderIsNoText) {
+  EXPECT_EQ(labelled("a.csv", "text,label\na,1\n\ufeffText,Label\ntext,0\n"), (Rows{"a=1", "text=0"}));
+  EXPECT_EQ(rows("a.csv", "text,label\na,1\n", {.header = {"text", "label"}}), Rows{"a"});
+}
+
+TEST_F(Reading, AFlagSettlesTheDelimiter) {
+  const Rows header{"text", "label"};
+  EXPECT_THAT([&] { rows("a.csv", "a, b;1\n", {.header = header}); }, fails_with("line 1", "--delimiter"));
+  EXPECT_EQ(rows("a.csv", "a, b;1\n", {.header = header, .delimiter = ';'}), Rows{"a, b"});
+  EXPECT_EQ(rows("a.txt", "id^text\n1^a\n", {.delimiter = '^'}), Rows{"a"});
+}
+
+TEST_F(Reading, OtherFormatsGetTheWayOut) {
+  EXPECT_THAT([&] { rows("a.xlsx", "PK"); }, fails_with("a.xlsx", "CSV"));
+  EXPECT_THAT([&] { rows("a.json", "[\n{}\n]"); }, fails_with("a.json, line 1", "jq"));
+}
+
+TEST_F(Reading, GzipBombsMeetTheLimits) {
+  ASSERT_EQ(shell(R"(head -c 12000000 /dev/zero | gzip >a.gz
+    { echo text,label; yes '' | head -n 2200000; } | gzip >a.csv.gz
+    { echo text,label; yes , | head -n 70000 | tr -d '\n'; } | gzip >b.csv.gz)")
+                .status,
+            0);
+  EXPECT_THAT([&] { rows_at(folder / "a.gz"); }, fails_with("11 MiB"));
+  EXPECT_THAT([&] { rows_at(folder / "a.csv.gz"); }, fails_with("2100000 rows"));
+  EXPECT_THAT([&] { rows_at(folder / "b.csv.gz"); }, fails_with("65536 cells"));
+}
+
 TEST_F(Reading, BlankLinesComeInBatchesAndKeepTheirNumbers) {
   cli::Reader reader({.path = write("a.csv", "text\n" + std::string(1000, '\n') + "a\n")});
   std::size_t line = 1;
@@ -180,6 +217,12 @@ TEST(LabelMatcher, MatchesNamesAndNumbers) {
     EXPECT_THAT([&] { matcher.index(label, "a.csv, line 4"); },
                 fails_with("a.csv, line 4", label, "--labels"));
   }
+}
+
+TEST(LabelMatcher, IgnoresCaseInEveryScript) {
+  const cli::LabelMatcher matcher(Rows{"négatif", "хорошо"});
+  for (const char* label : {"NÉGATIF", "Ne\u0301gatif"}) EXPECT_EQ(matcher.index(label, ""), 0);
+  EXPECT_EQ(matcher.index("Хорошо", ""), 1);
 }
 
 TEST(LabelMatcher, ANumberThatIsANameIsNoPosition) {

@@ -113,9 +113,17 @@ TEST_F(TrainCommand, NamesTheLabels) {
   };
   EXPECT_EQ(labels("a,sport\nb,Art\nc, SPORT\nd,news\n"), R"(["Art","news","sport"])");
   EXPECT_EQ(labels("a,10\nb,-1\nc,2\nd,2.0\n"), R"(["-1","2","10"])");
+  EXPECT_EQ(labels("a,5.0\nb,\"3,0\"\nc,3\n"), R"(["3","5"])");
+  EXPECT_EQ(labels("a,été\nb,E\u0301TÉ\u00a0\nc,hiver\n"), R"(["été","hiver"])");
   EXPECT_EQ(labels("a,A-\nb,A\n"), R"(["A","A-"])");
   EXPECT_EQ(labels("a,1\nb,neg\n"), R"(["NEGATIVE","POSITIVE"])");  // the model's own
   EXPECT_EQ(labels("a,1\nb,0\nc,spam\n", "--labels spam,ham"), R"(["spam","ham"])");
+}
+
+TEST_F(TrainCommand, PointsAtALabelThatOccursOnce) {
+  write("a.csv", "text,label\na,up\nb,up\nc,up.\nd,down\ne,down\n");
+  EXPECT_THAT(shell(train("-o model", "a.csv")).err,
+              ::testing::HasSubstr("a.csv, line 4: only this row has the label \"up.\""));
 }
 
 TEST_F(TrainCommand, RefusesBadInputBeforeTheFirstStep) {
@@ -131,6 +139,9 @@ TEST_F(TrainCommand, RefusesBadInputBeforeTheFirstStep) {
   write("other.csv", "text,label\na,x\nb,z\n");
   write("empty.csv", "text,label\n");
   refused(train("-o model", "missing.csv"), "missing.csv, line 4", "label");
+  write("mixed.csv", "text,label\na,0\nb,n/a\nc,1\n");
+  refused(train("-o model", "mixed.csv"), "mixed.csv, line 3", "n/a", "--labels");
+  refused(train("-o model --precision int8"), "--precision", "{fp32,bf16}");
   refused(train("-o model", "one.csv"), "one.csv, line 2", "two classes");
   refused(train("-o model", "empty.csv"), "empty.csv holds no texts");
   refused(train("-o model --eval other.csv", "two.csv"), "other.csv, line 3", "\"z\"", "x, y");

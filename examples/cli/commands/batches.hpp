@@ -1,14 +1,12 @@
+// What the subcommands that answer text after text have in common.
 #pragma once
 
 #include <algorithm>
 #include <string>
-#include <utility>
-#include <vector>
 
 #include "attend/core/cpu_count.hpp"
 #include "commands/commands.hpp"
 #include "support/output.hpp"
-#include "support/progress.hpp"
 
 namespace attend::cli {
 
@@ -21,21 +19,7 @@ inline std::size_t encoder_batch_bytes(const CommonOptions& options) {
   return std::size_t{32768} * static_cast<std::size_t>(std::min(thread_count(options), 16));
 }
 
-/// Prints what `answer` returns for each batch of the input, before waiting for the next.
-template <class Answer>
-void for_each_batch(Reader& reader, std::size_t batch_bytes, std::string title, const Answer& answer) {
-  Progress progress(std::move(title), "texts");
-  std::size_t count = 0;
-  while (true) {
-    const std::vector<Record> batch = reader.next_batch(batch_bytes);  // freed before the next is read
-    if (batch.empty()) return;
-    const std::string output = answer(batch);
-    if (!output.empty()) progress.erase();
-    print(output);
-    count += batch.size();
-    progress.update(static_cast<double>(count), reader.fraction());
-  }
-}
+inline std::string boolean_cell(bool value) { return value ? "true" : "false"; }
 
 /// Ends a record's JSON line, with its file if it is one.
 inline std::string json_line(JsonObject& object, const Record& record) {

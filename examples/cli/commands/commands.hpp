@@ -8,6 +8,7 @@
 #include "attend/tasks/load_options.hpp"
 #include "attend/tasks/sampler.hpp"
 #include "data/reader.hpp"
+#include "results/batch_job.hpp"
 
 namespace attend::cli {
 
@@ -15,7 +16,7 @@ namespace attend::cli {
 struct CommonOptions {
   std::string model = {};
   LoadOptions load = {};
-  bool json = false;
+  OutputOptions output = {};
 };
 
 struct WindowFlags {
@@ -33,7 +34,7 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
               const WindowFlags& windows);
 void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query);
-void explain(const CommonOptions& options, const InputOptions& input, const std::string& output);
+void explain(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
 void tokenize(const CommonOptions& options, const InputOptions& input);
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling);
 void info(const CommonOptions& options);

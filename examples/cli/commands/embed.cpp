@@ -5,13 +5,21 @@
 namespace attend::cli {
 
 void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
-  Reader reader(input);
+  BatchJob job(input, options.output);
   const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::sentence_model), options.load);
-  reader.before_long_text([&] { embedder.trim_memory(); });
+  job.reader().before_long_text([&] { embedder.trim_memory(); });
   if (!embedder.config().stated)
     note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");
+  Cells names{"truncated"};
+  for (Index i = 0; i < embedder.dimensions(); ++i) names.push_back(concat("embedding_", i));
+  job.add_columns(std::move(names));
   const auto line = [&](const Record& record, const Embedding& embedding) {
-    if (options.json)
+    if (job.form() == Form::table) {
+      Cells cells{boolean_cell(embedding.truncated)};
+      for (const float value : embedding.values) cells.push_back(shortest(value));
+      return job.row(record, cells);
+    }
+    if (job.form() == Form::json)
       return json_line(JsonObject().add("embedding", embedding.values).add("truncated", embedding.truncated),
                        record);
     constexpr std::size_t shown = 4;
@@ -21,12 +29,13 @@ void embed(const CommonOptions& options, const InputOptions& input, const Prompt
     return concat(values, "... (", embedding.values.size(), " values)  ",
                   line_end(record, embedding.truncated, embedder.max_length()));
   };
-  for_each_batch(reader, encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
+  job.for_each_batch(encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
     const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), {prompt.prompt, prompt.name});
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], embeddings[i]);
     return output;
   });
+  job.finish();
 }
 
 }  // namespace attend::cli

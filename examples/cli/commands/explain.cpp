@@ -4,7 +4,7 @@
 #include "commands/batches.hpp"
 #include "explain/page.hpp"
 #include "hub/model_folder.hpp"
-#include "support/posix.hpp"
+#include "results/destination.hpp"
 
 namespace attend::cli {
 namespace {
@@ -16,13 +16,6 @@ std::string only_text(const InputOptions& input) {
     throw FlagError("explain takes one text, and got ",
                     records.empty() ? "none" : "several; put it in quotes, or on one line");
   return records.front().text;
-}
-
-void refuse_overwriting(const InputOptions& input, const std::string& output) {
-  std::error_code error;
-  if (!input.texts.empty() || output == "-" || !std::filesystem::is_regular_file(output, error)) return;
-  if (std::filesystem::equivalent(input.path == "-" ? "/dev/stdin" : input.path, output, error))
-    throw FlagError("--output: ", output, " is the input, which the page would overwrite");
 }
 
 /// A byte-level token may hold part of a character. Those bytes are spelled as \xE2.
@@ -44,14 +37,19 @@ std::string token_label(std::string_view bytes) {
 
 }  // namespace
 
-void explain(const CommonOptions& options, const InputOptions& input, const std::string& output) {
-  refuse_overwriting(input, output);
-  const std::string text = only_text(input);
+void explain(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
+  const std::string& output = options.output.path;
+  Destination destination(output, input);
+  std::string text = only_text(input);
   const ModelFiles files(model_folder(options.model));
   const LoadOptions load = settled(options.load);
   const StoredEncoder stored(files);
-  const SentenceSettings settings =
-      stored.has_head() ? SentenceSettings() : SentenceSettings(files, embedding_task);
+  SentenceSettings settings;
+  if (!stored.has_head())
+    settings =
+        SentenceSettings(ModelFiles(model_folder(options.model, Parts::sentence_model)), embedding_task);
+  text.insert(0, prompt.name.empty() ? prompt.prompt.value_or(settings.default_prompt)
+                                     : settings.prompt_named(prompt.name));
   const TextInput reading(files, stored.config, load.executor, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(
       text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});
@@ -72,16 +70,15 @@ void explain(const CommonOptions& options, const InputOptions& input, const std:
   }
   explanation.weights = TokenEncoder::load(files, load).attention_weights(encoding.ids);
 
-  const std::string page = attention_page(explanation);
-  if (output == "-") return print(page);
-  if (!write_all(Descriptor(output, O_WRONLY | O_CREAT | O_TRUNC).get(), page))
-    throw FileError("cannot write ", output, ": ", errno_text());
-  print(options.json ? JsonObject()
-                           .add("output", output)
-                           .add("tokens", encoding.ids.size())
-                           .add("truncated", encoding.truncated)
-                           .line()
-                     : concat("wrote ", printable(output), '\n'));
+  destination.write(attention_page(explanation));
+  destination.finish();
+  if (destination.is_stdout()) return;
+  print(options.output.json ? JsonObject()
+                                  .add("output", output)
+                                  .add("tokens", encoding.ids.size())
+                                  .add("truncated", encoding.truncated)
+                                  .line()
+                            : concat("wrote ", printable(output), '\n'));
 }
 
 }  // namespace attend::cli

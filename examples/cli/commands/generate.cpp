@@ -18,10 +18,11 @@ bool print_piece(std::string_view piece) {
 }  // namespace
 
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling) {
-  Reader reader(input);
+  BatchJob job(input, options.output);
+  Reader& reader = job.reader();
   const auto generator = TextGenerator::load(model_folder(options.model), options.load);
   const auto answer = [&](const Record& prompt) {
-    if (options.json) {
+    if (options.output.json) {
       const Generation result = generator.generate(prompt.text, sampling);
       return print(json_line(
           JsonObject().add("text", result.text).add("ids", result.ids).add("stop", stop_name(result.stop)),

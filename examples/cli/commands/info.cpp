@@ -75,7 +75,7 @@ void info(const CommonOptions& options) {
   if (const auto head = classifier_head(folder)) {
     fact("labels", Labels(config, head->outputs(), head->linear()).names());
   }
-  print(options.json ? json.line() : text);
+  print(options.output.json ? json.line() : text);
 }
 
 }  // namespace attend::cli

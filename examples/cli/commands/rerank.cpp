@@ -5,11 +5,16 @@
 namespace attend::cli {
 
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query) {
-  Reader reader(input);
+  BatchJob job(input, options.output);
   const auto reranker = Reranker::load(model_folder(options.model, Parts::sentence_model), options.load);
-  reader.before_long_text([&] { reranker.classifier().trim_memory(); });
+  job.reader().before_long_text([&] { reranker.classifier().trim_memory(); });
+  job.add_columns({"index", "logit", "score", "truncated"});
   const auto line = [&](const Record& record, const Relevance& result) {
-    if (!options.json) {
+    if (job.form() == Form::table) {
+      return job.row(record, {shortest(result.index), shortest(result.logit), shortest(result.score),
+                              boolean_cell(result.truncated)});
+    }
+    if (job.form() == Form::people) {
       return concat(fixed(result.score, 4), "  [", result.index, "]  ",
                     line_end(record, result.truncated, reranker.classifier().max_length()));
     }
@@ -21,7 +26,7 @@ void rerank(const CommonOptions& options, const InputOptions& input, const std::
   // Nothing can be printed before the last text is scored, so each text's line is kept in its place.
   std::vector<Relevance> results;
   std::vector<std::string> lines;
-  for_each_batch(reader, encoder_batch_bytes(options), "rerank", [&](const std::vector<Record>& batch) {
+  job.for_each_batch(encoder_batch_bytes(options), "rerank", [&](const std::vector<Record>& batch) {
     for (Relevance result : reranker.score(query, texts_of(batch))) {
       const Record& record = batch[std::exchange(result.index, std::ssize(results))];
       results.push_back(result);
@@ -32,7 +37,7 @@ void rerank(const CommonOptions& options, const InputOptions& input, const std::
   sort_by_relevance(results);
   std::string output;
   for (const Relevance& result : results) output += lines[result.index];
-  print(output);
+  job.finish(output);
 }
 
 }  // namespace attend::cli

@@ -7,23 +7,25 @@ namespace attend::cli {
 
 void tokenize(const CommonOptions& options, const InputOptions& input) {
   constexpr std::size_t batch_bytes = 1 << 20;
-  Reader reader(input);
+  BatchJob job(input, options.output);
   const auto tokenizer = Tokenizer::load(model_folder(options.model, Parts::tokenizer));
   ThreadPool pool(options.load.threads);
   const auto add_line = [&](const Record& record, const Encoding& encoding, std::string& output) {
-    if (options.json) return void(output += json_line(JsonObject().add("ids", encoding.ids), record));
+    if (job.form() == Form::json)
+      return void(output += json_line(JsonObject().add("ids", encoding.ids), record));
     const char* gap = "";
     for (const auto id : encoding.ids) {
       output += std::exchange(gap, " ") + printable(tokenizer.token(id)) + ':' + std::to_string(id);
     }
     output += '\n';
   };
-  for_each_batch(reader, batch_bytes, "tokenize", [&](const std::vector<Record>& batch) {
+  job.for_each_batch(batch_bytes, "tokenize", [&](const std::vector<Record>& batch) {
     const std::vector<Encoding> encodings = tokenizer.encode(texts_of(batch), {}, pool);
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) add_line(batch[i], encodings[i], output);
     return output;
   });
+  job.finish();
 }
 
 }  // namespace attend::cli

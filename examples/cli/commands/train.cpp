@@ -53,7 +53,7 @@ std::optional<ConfusionMatrix> score(const ClassifierTrainer& trainer, const Tra
 }  // namespace
 
 void train(const CommonOptions& options, InputOptions input, const TrainFlags& flags) {
-  const fs::path output = flags.output, checkpoint = output / "training.checkpoint";
+  const fs::path output = options.output.path, checkpoint = output / "training.checkpoint";
   const OutputLock lock(output);
   const bool resuming = fs::exists(checkpoint);
   if (resuming && !flags.resume) {
@@ -84,7 +84,7 @@ void train(const CommonOptions& options, InputOptions input, const TrainFlags& f
   if (resuming) note(concat("resuming after step ", trainer.losses().size()));
   if (flags.resume && !resuming) note(concat("there is no ", checkpoint.string(), "; starting from step 1"));
 
-  TrainingReport report(options.json);
+  TrainingReport report(options.output.json);
   using Clock = std::chrono::steady_clock;
   Clock::time_point saved = Clock::now();
   trainer.run([&](const TrainStep& step) {
@@ -108,13 +108,13 @@ void train(const CommonOptions& options, InputOptions input, const TrainFlags& f
   });
 
   ClassifierTrainer::check_output(output, overwrite);  // another's model may have come since
-  write_file(saving, {});
+  if (fs::exists(checkpoint)) write_file(saving, {});
   trainer.save(output, overwrite);
   write_file(output / "loss.svg", {loss_curve(trainer.losses())});
   fs::remove(checkpoint);
   fs::remove(saving);
   fs::remove(checkpoint.string() + ".partial");  // of a run that was killed while writing one
-  note(concat("saved the model and loss.svg in ", flags.output));
+  note(concat("saved the model and loss.svg in ", options.output.path));
   interruption.proceed();
 }
 

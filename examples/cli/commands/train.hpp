@@ -13,7 +13,6 @@ struct TrainFlags {
   TrainOptions recipe = {};
   AdamWOptions optimizer = {};  ///< The defaults of the chosen form. The recipe holds only the clip.
   std::optional<double> weight_decay = {};
-  std::string output = {};
   std::string eval = {};
   std::vector<std::string> labels = {};
   int checkpoint_seconds = 300;

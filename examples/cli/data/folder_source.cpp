@@ -22,7 +22,8 @@ std::vector<std::string> names_in(const std::filesystem::path& folder, bool fold
 
 class FolderSource final : public Source {
  public:
-  explicit FolderSource(const InputOptions& options) : root_(options.path), encoding_(options.encoding) {
+  explicit FolderSource(const InputOptions& options)
+      : root_(options.path), encoding_(options.encoding), keep_cells_(options.keep_cells) {
     std::vector<std::string> labels = names_in(root_, true);
     std::erase(labels, "unsup");
     if (labels.empty() && options.labelled) {
@@ -49,9 +50,12 @@ class FolderSource final : public Source {
     } catch (const Error& error) {
       throw FileError(record.file, ": ", error.what());
     }
+    if (keep_cells_) record.cells = {record.file, record.label, record.text};
     records.push_back(std::move(record));
     return true;
   }
+
+  Cells columns() const override { return {"file", "label", "text"}; }
 
   std::optional<double> fraction() const override {
     return static_cast<double>(next_) / static_cast<double>(std::max<std::size_t>(files_.size(), 1));
@@ -60,6 +64,7 @@ class FolderSource final : public Source {
  private:
   std::filesystem::path root_;
   std::string encoding_;
+  bool keep_cells_;
   std::vector<std::pair<std::string, std::string>> files_;  // label, name
   std::size_t next_ = 0;
 };

@@ -1,24 +1,16 @@
 #include "data/names.hpp"
 
 #include <algorithm>
-#include <sstream>
+#include <charconv>
+#include <cmath>
 #include <utility>
 
 #include "attend/core/error.hpp"
-#include "attend/text/utf8.hpp"
+#include "attend/text/unicode.hpp"
 #include "support/output.hpp"
 
 namespace attend::cli {
 namespace {
-
-/// The value of "1", "1.0" or "1,0".
-std::optional<double> number_of(std::string text) {
-  std::replace(text.begin(), text.end(), ',', '.');
-  std::istringstream stream(text);
-  stream.imbue(std::locale::classic());
-  double value = 0;
-  return stream >> value && (stream >> std::ws).eof() ? std::optional(value) : std::nullopt;
-}
 
 std::string label_key(const std::string& label) {
   const std::optional<double> number = number_of(label);
@@ -27,16 +19,47 @@ std::string label_key(const std::string& label) {
 
 }  // namespace
 
-std::string folded(std::string_view name) {
-  constexpr std::u32string_view ignored = U" \t\n_-\u00a0\u200b\ufeff";
+std::string caseless(std::string_view name) {
+  namespace unicode = text::unicode;
   std::string result;
+  const auto add = [&](char32_t code) {
+    const unicode::Mapping* lower = unicode::find(unicode::lowercases, code);
+    text::append_utf8(lower != nullptr ? lower->first : code, result);
+  };
   for (std::size_t at = 0; at < name.size();) {
     const auto [code, size] = text::character_at(name, at);
     at += size;
-    if (ignored.find(code) != std::u32string_view::npos) continue;
-    text::append_utf8(code >= 'A' && code <= 'Z' ? code + ('a' - 'A') : code, result);
+    if (code >= 128) {
+      unicode::decompose(code, add);
+    } else {
+      result += static_cast<char>(code >= 'A' && code <= 'Z' ? code + ('a' - 'A') : code);
+    }
   }
   return result;
+}
+
+std::optional<double> number_of(std::string_view text) {
+  std::string digits(without_margins(text));
+  std::ranges::replace(digits, ',', '.');
+  const char* const end = digits.data() + digits.size();
+  double value = 0;
+  const auto [stop, error] = std::from_chars(digits.data() + int{digits.starts_with('+')}, end, value);
+  return stop == end && error == std::errc() && std::isfinite(value) ? std::optional(value) : std::nullopt;
+}
+
+std::string_view without_margins(std::string_view text) {
+  return text::unicode::trim_end(text.substr(text::unicode::skip_spaces(text, 0)));
+}
+
+std::string folded(std::string_view name) {
+  constexpr std::u32string_view ignored = U" \t\n_-\u00a0\u200b\ufeff";
+  std::string kept;
+  for (std::size_t at = 0; at < name.size();) {
+    const auto [code, size] = text::character_at(name, at);
+    if (ignored.find(code) == std::u32string_view::npos) kept += name.substr(at, size);
+    at += size;
+  }
+  return caseless(kept);
 }
 
 Column::Column(std::string flag, const std::string& chosen, std::vector<std::string> usual)

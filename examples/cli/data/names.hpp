@@ -12,7 +12,16 @@
 
 namespace attend::cli {
 
-/// In lower case, without spaces, hyphens and underscores between or around the words.
+/// In lower case and with accents apart from their letters, so that spellings of one word are equal.
+std::string caseless(std::string_view name);
+
+/// The value of "1", "+1.0", "1,0" or "1E+00".
+std::optional<double> number_of(std::string_view text);
+
+/// `text` without white space at its ends.
+std::string_view without_margins(std::string_view text);
+
+/// `caseless`, and without spaces, hyphens and underscores between or around the words.
 std::string folded(std::string_view name);
 
 /// The column, or the JSON key, that holds the text or the label.

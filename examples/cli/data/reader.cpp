@@ -5,10 +5,7 @@
 
 #include "data/sources.hpp"
 #include "support/output.hpp"
-
-#ifdef __GLIBC__
-#include <malloc.h>
-#endif
+#include "support/posix.hpp"
 
 namespace attend::cli {
 
@@ -37,6 +34,8 @@ std::vector<Record> Reader::next_batch(std::size_t bytes) {
         waiting_.pop_front();
       }
       taken += batch.back().text.size() + batch.back().label.size() + 16;  // an empty text is work too
+      for (const std::string& cell : batch.back().cells)
+        taken += cell == batch.back().text ? 0 : cell.size() + 1;
     } else if (more_ && (batch.empty() || source_->ready())) {
       read_more();
     } else {
@@ -57,9 +56,7 @@ void Reader::read_more() {
     more_ = false;
   }
   if (!was_short || source_->unfinished_bytes() <= long_text_bytes) return;
-#ifdef __GLIBC__
-  mallopt(M_MMAP_THRESHOLD, long_text_bytes);  // or freed copies of the text would stay resident
-#endif
+  free_large_blocks_at_once(long_text_bytes);  // or freed copies of the text would stay resident
   before_long_text_();
 }
 
@@ -67,6 +64,11 @@ std::optional<double> Reader::fraction() const {
   const std::optional<double> read = source_ ? source_->fraction() : 1.0;
   if (!read || returned_ == 0) return std::nullopt;
   return *read * static_cast<double>(returned_) / static_cast<double>(returned_ + waiting_.size());
+}
+
+Cells Reader::columns() const {
+  const Cells names = source_ ? source_->columns() : Cells();
+  return names.empty() ? Cells{"text"} : names;
 }
 
 std::string Reader::place(const Record& record) const {

@@ -20,6 +20,8 @@ namespace attend::cli {
 inline constexpr std::size_t max_text_bytes = std::size_t{11} << 20;
 inline constexpr std::array<std::string_view, 4> format_names{"lines", "csv", "tsv", "jsonl"};
 
+using Cells = std::vector<std::string>;
+
 /// A flag whose value turns out to be wrong only once it is used.
 class FlagError : public ArgumentError {
  public:
@@ -34,13 +36,21 @@ struct InputOptions {
   std::string text_column = {};  ///< By default "text", or another usual name.
   std::string label_column = {};
   std::vector<std::string> header = {};  ///< The column names of a table that has no header.
+  std::optional<char> delimiter = {};    ///< By default the header shows it.
   bool quotes = true;                    ///< Whether a table's cells may be wrapped in quotes.
   bool labelled = false;                 ///< Whether each text must come with a label.
+  bool keep_cells = false;               ///< Whether a record keeps its whole row.
 };
 
 inline std::string input_name(const InputOptions& options) {
   return options.path == "-" ? "standard input" : options.path;
 }
+
+/// One of `format_names`. A final ".gz" does not count.
+std::string_view format_by_extension(const std::string& path);
+
+/// Whether the extension is that of a spreadsheet's own format.
+bool is_workbook(const std::string& path);
 
 struct Record {
   std::string text = {};
@@ -48,6 +58,7 @@ struct Record {
   std::string file = {};   ///< Only for a text that is a file of its own.
   std::size_t line = 0;    ///< The line that it starts on, or its place among texts given directly; from 1.
   std::size_t blanks_before = 0;  ///< Empty texts on the lines above. Reader returns them as records.
+  Cells cells = {};               ///< On request, one for each column; none if the text is all there is.
 };
 
 /// Records in order. Memory does not grow with their number.
@@ -57,6 +68,9 @@ class Source {
 
   /// Appends the next records, perhaps none. Returns false once the input has ended.
   virtual bool read(std::deque<Record>& records) = 0;
+
+  /// The names of the records' cells, once a record has been read; none if they have only a text.
+  virtual Cells columns() const = 0;
 
   /// Whether `read` would return without waiting.
   virtual bool ready() const { return true; }
@@ -81,6 +95,9 @@ class Reader {
 
   /// The share of the input that has been returned, where it is known.
   std::optional<double> fraction() const;
+
+  /// The names of the input's columns, once a batch has been returned. Bare texts have one, "text".
+  Cells columns() const;
 
   /// "reviews.csv, line 7", for messages.
   std::string place(const Record& record) const;

@@ -6,13 +6,17 @@
 #include <string>
 #include <string_view>
 #include <utility>
-#include <vector>
 
 #include "data/sources.hpp"
 
 namespace attend::cli {
 
-using Cells = std::vector<std::string>;
+/// The number of cells up to the last one that holds anything.
+inline std::size_t used_width(const Cells& cells) {
+  const auto last =
+      std::find_if(cells.rbegin(), cells.rend(), [](const auto& cell) { return !cell.empty(); });
+  return static_cast<std::size_t>(cells.rend() - last);
+}
 
 /// Splits the lines of a table into cells, with libcsv.
 class RowSplitter {

@@ -18,6 +18,11 @@ inline void check_text_size(std::size_t bytes) {
 /// The most cells of a row, or keys of a JSON line.
 inline constexpr std::size_t max_columns = 65536;
 
+/// The most empty rows in succession. A spreadsheet has half as many, and a gzip bomb far more.
+inline constexpr std::size_t max_empty_rows = 2'100'000;
+
+inline constexpr std::string_view usual_delimiters = "\t,;|";
+
 /// Above this size, a text is worth the care that keeps it from being held twice.
 inline constexpr std::size_t long_text_bytes = std::size_t{1} << 20;
 
@@ -41,6 +46,7 @@ class LineParser {
   virtual ~LineParser() = default;
   virtual void parse(std::string line, std::size_t number, std::deque<Record>& records) = 0;
   virtual void finish(std::deque<Record>& /*records*/) {}
+  virtual Cells columns() const { return {}; }
 };
 
 std::unique_ptr<LineParser> table_parser(const InputOptions& options);

@@ -1,9 +1,7 @@
 #include "data/text_stream.hpp"
 
-#include <poll.h>
-#include <sys/stat.h>
-
 #include <array>
+#include <cerrno>
 #include <cstdint>
 
 #include "data/reader.hpp"
@@ -16,12 +14,13 @@ constexpr std::size_t piece_bytes = 16384;
 }  // namespace
 
 TextStream::TextStream(const std::string& path, const std::string& encoding)
-    : file_(path, O_RDONLY), encoding_(encoding), decoder_(iconv_open("UTF-8", encoding.c_str())) {
+    : file_(path, Descriptor::Mode::read),
+      encoding_(encoding),
+      decoder_(iconv_open("UTF-8", encoding.c_str())),
+      size_(file_.size()) {
   if (reinterpret_cast<std::intptr_t>(decoder_) == -1) {
     throw FlagError("--encoding: unknown encoding ", encoding, "; `iconv --list` shows the names");
   }
-  struct stat status {};
-  if (fstat(file_.get(), &status) == 0 && S_ISREG(status.st_mode)) size_ = status.st_size;
 }
 
 TextStream::~TextStream() {
@@ -47,10 +46,7 @@ std::optional<std::string_view> TextStream::read() {
   return std::nullopt;
 }
 
-bool TextStream::ready() const {
-  pollfd request{.fd = file_.get(), .events = POLLIN, .revents = 0};
-  return size_ > 0 || !raw_.empty() || invalid_ || poll(&request, 1, 0) > 0;
-}
+bool TextStream::ready() const { return size_ > 0 || !raw_.empty() || invalid_ || file_.ready(); }
 
 std::optional<double> TextStream::fraction() const {
   if (size_ == 0) return std::nullopt;
@@ -61,13 +57,12 @@ std::optional<double> TextStream::fraction() const {
 bool TextStream::read_bytes() {
   constexpr std::string_view gzip_magic = "\x1f\x8b";
   const bool first = bytes_read_ == 0;
-  ssize_t count = 0;
+  std::size_t count = 0;
   do {
     std::array<char, piece_bytes> buffer;
-    count = ::read(file_.get(), buffer.data(), buffer.size());
-    if (count < 0) throw FileError("cannot read: ", errno_text());
-    raw_.append(buffer.data(), static_cast<std::size_t>(count));
-    bytes_read_ += count;
+    count = file_.read(buffer);
+    raw_.append(buffer.data(), count);
+    bytes_read_ += static_cast<std::int64_t>(count);
   } while (first && count > 0 && raw_ == gzip_magic.substr(0, 1));
   if (first && raw_.starts_with(gzip_magic)) gzipped_ = inflateInit2(&zip_, MAX_WBITS + 16) == Z_OK;
   return !raw_.empty();

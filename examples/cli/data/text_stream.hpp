@@ -39,7 +39,7 @@ class TextStream {
   std::string encoding_;
   iconv_t decoder_;
   z_stream zip_{};
-  std::int64_t size_ = 0;
+  std::int64_t size_;
   std::int64_t bytes_read_ = 0;
   bool gzipped_ = false;
   bool inside_gzip_ = false;

@@ -1,13 +1,11 @@
 #include "hub/cache.hpp"
 
-#include <sys/file.h>
-
 #include <algorithm>
 #include <cctype>
 #include <fstream>
 
 #include "support/output.hpp"
-#include "support/posix.hpp"
+#include "support/pending_file.hpp"
 
 namespace attend::cli::hub {
 namespace {
@@ -25,16 +23,10 @@ const fs::path& with_folder(const fs::path& file) {
   return file;
 }
 
-/// Writes by renaming, so that a reader sees all or nothing and no link is written through.
-void replace_file(const fs::path& file, std::string_view content) {
-  const std::string temporary = concat(with_folder(file).string(), '.', getpid(), ".incomplete");
-  const Descriptor out(temporary, O_WRONLY | O_CREAT | O_TRUNC);
-  if (!write_all(out.get(), content) || fsync(out.get()) != 0) {
-    const std::string cause = errno_text();
-    fs::remove(temporary);
-    throw FileError("cannot write ", file.string(), ": ", cause);
-  }
-  fs::rename(temporary, file);
+void replace_file(const fs::path& path, std::string_view content) {
+  PendingFile file(with_folder(path));
+  file.write(content);
+  file.commit();
 }
 
 }  // namespace
@@ -78,17 +70,16 @@ void Cache::mark_absent(const std::string& commit, const std::string& file) cons
 }
 
 void Cache::add(const std::string& commit, const std::string& file, const std::string& hash,
-                const std::function<void(const fs::path&)>& complete) const {
-  const Descriptor lock(with_folder(locks_ / (hash + ".lock")), O_RDWR | O_CREAT);
-  if (flock(lock.get(), LOCK_EX | LOCK_NB) != 0) {
-    if (errno == EWOULDBLOCK) note("waiting for another process that is downloading " + file);
-    if (flock(lock.get(), LOCK_EX) != 0) throw FileError("cannot lock ", locks_.string(), ": ", errno_text());
-  }
+                const std::function<void(const Descriptor&)>& complete) const {
+  const Descriptor lock(with_folder(locks_ / (hash + ".lock")), Descriptor::Mode::lock);
+  if (lock.locked_by_another()) note("waiting for another process that is downloading " + file);
+  lock.lock();
   const fs::path blob = folder_ / "blobs" / hash;
   if (!fs::exists(blob)) {
-    const fs::path partial = with_folder(blob).string() + ".incomplete";
+    // What an earlier process left under this name is dropped: after a power cut it may hold anything.
+    PendingFile partial(blob, with_folder(blob).string() + ".incomplete");
     complete(partial);
-    fs::rename(partial, blob);
+    partial.commit();
   }
   if (has(commit, file)) return;
   const fs::path link = snapshot(commit) / file;

@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "support/posix.hpp"
+
 namespace attend::cli::hub {
 
 /// Whether `text` is letters, digits and "._-", and can only be the name of an entry in a folder. Nothing
@@ -32,7 +34,7 @@ class Cache {
   /// Adds a file to a snapshot. Unless its content is there already, `complete` is called to write a
   /// temporary file, while other processes wait. The file gets its real name only when that has returned.
   void add(const std::string& commit, const std::string& file, const std::string& hash,
-           const std::function<void(const std::filesystem::path&)>& complete) const;
+           const std::function<void(const Descriptor&)>& complete) const;
 
  private:
   std::filesystem::path folder_;

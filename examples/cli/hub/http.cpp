@@ -1,7 +1,6 @@
 #include "hub/http.hpp"
 
 #include <curl/curl.h>
-#include <dlfcn.h>
 
 #include <algorithm>
 #include <array>
@@ -9,19 +8,16 @@
 #include <cstdlib>
 #include <exception>
 
+#include "support/posix.hpp"
+
 namespace attend::cli {
 namespace {
 
 // Linking the system's libcurl, with the thirty libraries behind it, would add 13 million instructions to
 // every start. So it is opened when the first download begins.
 #ifdef ATTEND_CURL_LIBRARY
-void* curl_symbol(const char* name) {
-  static void* const library = dlopen(ATTEND_CURL_LIBRARY, RTLD_LAZY);
-  void* symbol = library != nullptr ? dlsym(library, name) : nullptr;
-  if (symbol == nullptr) throw Error("downloading needs libcurl: ", dlerror());
-  return symbol;
-}
-#define ATTEND_CURL(function) reinterpret_cast<decltype(&(function))>(curl_symbol(#function))
+#define ATTEND_CURL(function) \
+  reinterpret_cast<decltype(&(function))>(library_function(ATTEND_CURL_LIBRARY, #function))
 #else
 #define ATTEND_CURL(function) (&(function))
 #endif

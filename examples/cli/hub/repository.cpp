@@ -9,7 +9,6 @@
 #include "hub/cache.hpp"
 #include "hub/settings.hpp"
 #include "support/output.hpp"
-#include "support/posix.hpp"
 #include "support/progress.hpp"
 
 namespace attend::cli::hub {
@@ -110,13 +109,12 @@ std::optional<RemoteFile> Repository::find(const std::string& revision, const st
   return file;
 }
 
-void Repository::download(const RemoteFile& file, const std::filesystem::path& partial) {
-  const Descriptor out(partial, O_WRONLY | O_CREAT | O_TRUNC | O_APPEND | O_NOFOLLOW);
+void Repository::download(const RemoteFile& file, const Descriptor& out) {
   std::int64_t size = 0;
-  const auto check = [&](bool done) {
-    if (!done) throw FileError("cannot write ", partial.string(), ": ", errno_text());
+  const auto start_over = [&] {
+    out.truncate();
+    size = 0;
   };
-  const auto start_over = [&] { check(ftruncate(out.get(), size = 0) == 0); };
   const auto megabytes = [](std::int64_t bytes) { return static_cast<double>(bytes) / 1e6; };
   if (file.size > 10'000'000) {
     note(concat("downloading ", file.name, " of ", id_, " (", fixed(megabytes(file.size), 0), " MB)"));
@@ -138,7 +136,7 @@ void Repository::download(const RemoteFile& file, const std::filesystem::path& p
         start_over();
         throw Error("the server sent more than the ", file.size, " bytes that it announced");
       }
-      check(write_all(out.get(), bytes));
+      out.write(bytes);
       size += std::ssize(bytes);
       received += std::ssize(bytes);
       progress.update(megabytes(received), megabytes(received) / megabytes(received + file.size - size));
@@ -151,7 +149,6 @@ void Repository::download(const RemoteFile& file, const std::filesystem::path& p
   };
   if (const long status = persist(address, attempt, size).status; status >= 400)
     fail_with_status(address, status);
-  check(fsync(out.get()) == 0);
 }
 
 }  // namespace attend::cli::hub

@@ -1,12 +1,12 @@
 #pragma once
 
 #include <cstdint>
-#include <filesystem>
 #include <optional>
 #include <string>
 #include <vector>
 
 #include "hub/http.hpp"
+#include "support/posix.hpp"
 
 namespace attend::cli::hub {
 
@@ -26,9 +26,8 @@ class Repository {
   /// Nothing if the hub has no such file at `revision`.
   std::optional<RemoteFile> find(const std::string& revision, const std::string& name);
 
-  /// Makes `partial` the whole file, flushed to disk. What an earlier process left there is dropped: after
-  /// a power cut it may hold anything.
-  void download(const RemoteFile& file, const std::filesystem::path& partial);
+  /// Writes the whole file to `out`, which is empty.
+  void download(const RemoteFile& file, const Descriptor& out);
 
  private:
   std::string url(const std::string& revision, const std::string& name) const;

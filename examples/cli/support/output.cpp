@@ -1,19 +1,26 @@
 #include "support/output.hpp"
 
+#include "attend/core/error.hpp"
 #include "attend/text/utf8.hpp"
 #include "support/posix.hpp"
 
 namespace attend::cli {
 
 void print(std::string_view text) {
-  if (write_all(STDOUT_FILENO, text)) return;
-  if (errno == EPIPE) throw OutputClosed();
+  if (write_all(Stream::output, text)) return;
+  if (pipe_was_closed()) throw OutputClosed();
   throw FileError("cannot write the output: ", errno_text());
 }
 
 void note(std::string_view message) {
-  const std::string erase_line = isatty(STDERR_FILENO) != 0 ? "\r\x1b[K" : "";
-  write_all(STDERR_FILENO, erase_line + "attend: " + printable(message) + '\n');
+  show_status("");
+  write_all(Stream::error, "attend: " + printable(message) + '\n');
+}
+
+void show_status(std::string_view line) {
+  if (!is_terminal(Stream::error)) return;
+  // Wrapping is off while the line is written, so a narrow terminal cuts it instead of scrolling.
+  write_all(Stream::error, "\r\x1b[K" + (line.empty() ? "" : "\x1b[?7l" + printable(line) + "\x1b[?7h"));
 }
 
 std::string printable(std::string_view text, std::string_view kept) {
@@ -44,13 +51,13 @@ std::string fixed(double value, int decimals) {
   return {first, std::to_chars(first, first + digits.size(), value, std::chars_format::fixed, decimals).ptr};
 }
 
-void JsonObject::write_string(std::string_view text) {
+std::string json_string(std::string_view text) {
   std::string escaped;
   for (const char c : text) {
     if (c == '"' || c == '\\' || c == '\n') escaped += '\\';
     escaped += c == '\n' ? 'n' : c;
   }
-  members_ += '"' + printable(escaped) + '"';
+  return '"' + printable(escaped) + '"';
 }
 
 }  // namespace attend::cli

@@ -20,6 +20,9 @@ void print(std::string_view text);
 /// Writes one line for people to stderr, over the progress bar if there is one.
 void note(std::string_view message);
 
+/// Redraws the last line of stderr, if that is a terminal. An empty `line` erases it.
+void show_status(std::string_view line);
+
 /// `text` with control characters spelled as \uXXXX, except those in `kept`, and bad bytes replaced.
 std::string printable(std::string_view text, std::string_view kept = {});
 
@@ -29,7 +32,18 @@ std::string excerpt(std::string_view text, std::size_t characters = 60);
 /// `value` with a fixed number of decimals.
 std::string fixed(double value, int decimals);
 
-/// Writes one JSON object. A float takes the fewest digits that read back as the same float.
+/// The fewest digits that read back as the same number; empty for NaN and infinity.
+template <class Number>
+std::string shortest(Number value) {
+  std::array<char, 32> digits{};
+  char* const end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
+  return end[-1] >= '0' && end[-1] <= '9' ? std::string(digits.data(), end) : "";
+}
+
+/// `text` in quotes, with JSON's escapes.
+std::string json_string(std::string_view text);
+
+/// Writes one JSON object.
 class JsonObject {
  public:
   template <class T>
@@ -44,8 +58,6 @@ class JsonObject {
   std::string line() const { return '{' + members_ + "}\n"; }
 
  private:
-  void write_string(std::string_view text);
-
   template <class T>
   void write(const T& value) {
     if constexpr (std::same_as<T, bool>) {
@@ -53,7 +65,7 @@ class JsonObject {
     } else if constexpr (std::same_as<T, JsonObject>) {
       members_ += '{' + value.members_ + '}';
     } else if constexpr (std::convertible_to<T, std::string_view>) {
-      write_string(value);
+      members_ += json_string(value);
     } else if constexpr (std::ranges::range<T>) {
       members_ += '[';
       for (const auto& item : value) {
@@ -62,10 +74,8 @@ class JsonObject {
       }
       members_ += ']';
     } else {
-      std::array<char, 32> digits{};
-      const char* end = std::to_chars(digits.data(), digits.data() + digits.size(), value).ptr;
-      const bool finite = end[-1] >= '0' && end[-1] <= '9';  // JSON has no NaN or infinity
-      members_ += finite ? std::string_view(digits.data(), end) : "null";
+      const std::string digits = shortest(value);
+      members_ += digits.empty() ? "null" : digits;
     }
   }
 

@@ -1,44 +1,76 @@
-// File descriptors, for what streams cannot do: partial reads, locks and exact errors.
+// The command's calls to the operating system, for what the standard library cannot do.
 #pragma once
 
-#include <fcntl.h>
-#include <unistd.h>
-
-#include <cerrno>
+#include <cstddef>
+#include <cstdint>
+#include <span>
 #include <string>
 #include <string_view>
-#include <system_error>
-
-#include "attend/core/error.hpp"
 
 namespace attend::cli {
 
-inline std::string errno_text() { return std::generic_category().message(errno); }
+/// From here on, a closed pipe and a file size limit are errors of writing and no signals, and no file that
+/// is opened can take the place of a closed standard stream.
+void prepare_process();
 
-/// Returns false, with errno set, if not all of `bytes` could be written.
-inline bool write_all(int descriptor, std::string_view bytes) {
-  while (!bytes.empty()) {
-    const ssize_t count = ::write(descriptor, bytes.data(), bytes.size());
-    if (count < 0 && errno != EINTR) return false;
-    if (count > 0) bytes.remove_prefix(static_cast<std::size_t>(count));
-  }
-  return true;
-}
+/// Gives blocks of `bytes` or more back to the system as soon as they are freed.
+void free_large_blocks_at_once(std::size_t bytes);
 
-/// An open file. The path "-" is standard input.
+/// Loads a shared library, unless that has been done, and finds a function in it. Throws if it cannot.
+void* library_function(const char* library, const char* name);
+
+long process_id();
+
+/// What the last call failed with.
+std::string errno_text();
+
+enum class Stream : std::uint8_t { input, output, error };
+
+bool is_terminal(Stream stream);
+
+/// A path for what the stream is connected to, to compare with others.
+const char* path_of(Stream stream);
+
+/// Returns false if not all of `bytes` could be written; `pipe_was_closed` and `errno_text` then say why.
+bool write_all(Stream stream, std::string_view bytes);
+bool pipe_was_closed();
+
+/// An open file, with no buffer. Errors name it, except those of `read`.
 class Descriptor {
  public:
-  Descriptor(const std::string& path, int flags)
-      : number_(path == "-" ? ::dup(STDIN_FILENO) : ::open(path.c_str(), flags | O_CLOEXEC, 0666)) {
-    if (number_ < 0) throw FileError("cannot open ", path, ": ", errno_text());
-  }
+  enum class Mode : std::uint8_t {
+    read,    ///< The path "-" is standard input.
+    create,  ///< Starts empty, and never writes through a link.
+    write,   ///< Adds to what is there, such as a device or a pipe.
+    lock,    ///< Creates the file if need be, and leaves its contents alone.
+  };
+
+  Descriptor(std::string path, Mode mode);
   Descriptor(const Descriptor&) = delete;
   Descriptor& operator=(const Descriptor&) = delete;
-  ~Descriptor() { ::close(number_); }
+  ~Descriptor();
 
-  int get() const { return number_; }
+  /// Waits for at least one byte, and returns their number; 0 at the end.
+  std::size_t read(std::span<char> buffer) const;
+  /// Whether `read` would return without waiting.
+  bool ready() const;
+  /// 0 for anything but a regular file.
+  std::int64_t size() const;
+
+  void write(std::string_view bytes) const;
+  void truncate() const;
+  /// Returns once the contents are on the disk.
+  void sync() const;
+
+  /// Takes the lock on the file, unless this returns true. A file system with no locks gives false.
+  bool locked_by_another() const;
+  /// Waits for the lock, which lasts until the file is closed or the process ends.
+  void lock() const;
 
  private:
+  void check(bool done, const char* action) const;
+
+  std::string path_;
   int number_;
 };
 

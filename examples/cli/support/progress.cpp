@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "attend/core/error.hpp"
 #include "support/output.hpp"
 #include "support/posix.hpp"
 
@@ -32,7 +33,7 @@ std::string progress_line(std::string_view title, std::string_view unit, double 
 }
 
 Progress::Progress(std::string title, std::string unit)
-    : title_(std::move(title)), unit_(std::move(unit)), on_terminal_(isatty(STDERR_FILENO) != 0) {}
+    : title_(std::move(title)), unit_(std::move(unit)), on_terminal_(is_terminal(Stream::error)) {}
 
 void Progress::update(double count, std::optional<double> fraction) {
   using namespace std::chrono_literals;
@@ -40,15 +41,13 @@ void Progress::update(double count, std::optional<double> fraction) {
   const Clock::time_point now = Clock::now();
   if (now - start_ < 500ms || (shown_ && now - drawn_ < 100ms)) return;
   const double seconds = std::chrono::duration<double>(now - start_).count();
-  // Wrapping is off while the line is written, so a narrow terminal cuts it instead of scrolling.
-  write_all(STDERR_FILENO,
-            "\r\x1b[K\x1b[?7l" + progress_line(title_, unit_, count, fraction, seconds) + "\x1b[?7h");
+  show_status(progress_line(title_, unit_, count, fraction, seconds));
   shown_ = true;
   drawn_ = now;
 }
 
 void Progress::erase() {
-  if (std::exchange(shown_, false)) write_all(STDERR_FILENO, "\r\x1b[K");
+  if (std::exchange(shown_, false)) show_status("");
 }
 
 }  // namespace attend::cli

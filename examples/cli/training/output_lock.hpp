@@ -1,11 +1,10 @@
 #pragma once
 
-#include <sys/file.h>
-
 #include <filesystem>
 #include <system_error>
 #include <vector>
 
+#include "attend/core/error.hpp"
 #include "support/posix.hpp"
 
 namespace attend::cli {
@@ -16,16 +15,17 @@ class OutputLock {
   using Path = std::filesystem::path;
 
  public:
-  explicit OutputLock(const Path& folder) : made_(make(folder)), open_((folder / ".").string(), O_RDONLY) {
-    // Any other failure is a file system that cannot lock folders, where a run is still wanted.
-    if (flock(open_.get(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  explicit OutputLock(const Path& folder)
+      : made_(make(folder)), open_((folder / ".").string(), Descriptor::Mode::read) {
+    if (open_.locked_by_another())
       throw FileError("another run is training into ", folder.string(),
                       "; stop it, or choose another --output");
   }
   OutputLock(const OutputLock&) = delete;
   OutputLock& operator=(const OutputLock&) = delete;
   ~OutputLock() {
-    for (const Path& folder : made_) rmdir(folder.c_str());
+    std::error_code not_empty;
+    for (const Path& folder : made_) remove(folder, not_empty);
   }
 
  private:

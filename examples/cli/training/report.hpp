@@ -36,8 +36,8 @@ class TrainingReport {
     if (step.step == step.total_steps || (!on_terminal_ && seconds_ >= next_log_)) {
       note(line);
       next_log_ = seconds_ + seconds_between_logs;
-    } else if (on_terminal_) {
-      write_all(STDERR_FILENO, "\r\x1b[K\x1b[?7l" + line + "\x1b[?7h");  // cut at the edge, not wrapped
+    } else {
+      show_status(line);
     }
   }
 
@@ -51,7 +51,7 @@ class TrainingReport {
   static constexpr double seconds_between_logs = 10;
 
   void result(const std::string& line) const {
-    if (on_terminal_) write_all(STDERR_FILENO, "\r\x1b[K");
+    show_status("");
     try {
       print(line);
     } catch (const OutputClosed&) {  // NOLINT(bugprone-empty-catch): the model is still wanted
@@ -59,7 +59,7 @@ class TrainingReport {
   }
 
   bool json_;
-  bool on_terminal_ = isatty(STDERR_FILENO) != 0;
+  bool on_terminal_ = is_terminal(Stream::error);
   double tokens_ = 0, seconds_ = 0, next_log_ = 0;  // since this process began
 };
 

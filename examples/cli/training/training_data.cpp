@@ -1,7 +1,6 @@
 #include "training/training_data.hpp"
 
 #include <algorithm>
-#include <charconv>
 #include <cmath>
 #include <map>
 #include <set>
@@ -17,19 +16,9 @@ namespace {
 /// What tells labels apart, and orders them. Unlike `folded`, it keeps "A-" from becoming "A".
 using LabelIdentity = std::variant<double, std::string>;
 
-std::string without_margins(const std::string& label) {
-  constexpr const char* spaces = " \t\r\n";
-  const std::size_t first = label.find_first_not_of(spaces);
-  return first == std::string::npos ? "" : label.substr(first, label.find_last_not_of(spaces) + 1 - first);
-}
-
-LabelIdentity identity_of(std::string label) {
-  double number = 0;
-  const char* end = label.data() + label.size();
-  const auto [stop, error] = std::from_chars(label.data(), end, number);
-  if (stop == end && error == std::errc() && std::isfinite(number)) return number;
-  for (char& c : label) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-  return label;
+LabelIdentity identity_of(const std::string& label) {
+  if (const std::optional<double> number = number_of(label)) return *number;
+  return caseless(label);
 }
 
 /// A file before its labels are numbered.
@@ -47,7 +36,7 @@ struct LabelledFile {
     Reader reader(input);
     for (std::vector<Record> batch; !(batch = reader.next_batch(1 << 20)).empty();) {
       for (Record& record : batch) {
-        const std::string name = without_margins(record.label);
+        const std::string name(without_margins(record.label));
         if (name.empty())
           throw FileError(reader.place(record), ": the label is missing; fill it in or remove the row");
         Label& label = labels[identity_of(name)];
@@ -61,6 +50,38 @@ struct LabelledFile {
       }
     }
     if (texts.empty()) throw FileError(input_name(input), " holds no texts");
+  }
+
+  /// The labels as they occur. Whole numbers lose the ".0" that a spreadsheet may have given them.
+  std::vector<std::string> own_names() const {
+    const auto& [first_identity, first] = *labels.begin();
+    const auto& [last_identity, last] = *labels.rbegin();
+    if (first_identity.index() != last_identity.index()) {
+      throw FileError(last.place, ": the label \"", excerpt(last.name), "\" is a word, but \"",
+                      excerpt(first.name),
+                      "\" is a number; correct one, or list all the labels with --labels");
+    }
+    const bool whole = std::ranges::all_of(labels, [](const auto& entry) {
+      const double* number = std::get_if<double>(&entry.first);
+      return number != nullptr && *number == std::round(*number);
+    });
+    std::vector<std::string> names;
+    for (const auto& [identity, label] : labels) {
+      const bool respelled = whole && label.name.find_first_of(".,") != std::string::npos;
+      names.push_back(respelled ? fixed(std::get<double>(identity), 0) : label.name);
+    }
+    return names;
+  }
+
+  /// A slip of the pen, "n/a" or a row of totals would become a class.
+  void note_lone_labels() const {
+    const auto is_lone = [](const auto& entry) { return entry.second.rows.size() == 1; };
+    const auto lone = std::ranges::count_if(labels, is_lone);
+    if (lone == 0 || labels.size() <= 2) return;
+    const Label& label = std::ranges::find_if(labels, is_lone)->second;
+    note(concat(label.place, ": only this row has the label \"", excerpt(label.name), '"',
+                lone > 1 ? concat(", one of ", lone, " that occur once") : "",
+                "; --labels refuses those that it does not list"));
   }
 
   bool matches_one_to_one(const std::vector<std::string>& names) const {
@@ -104,10 +125,11 @@ TrainingData::TrainingData(const InputOptions& input, const LabelOptions& labels
   std::vector<std::string> names = labels.names;
   if (names.empty() && file.matches_one_to_one(labels.of_model)) names = labels.of_model;
   if (names.empty()) {
-    for (const auto& entry : file.labels) names.push_back(entry.second.name);
+    names = file.own_names();
   } else {
     matcher_.emplace(names);
   }
+  if (labels.names.empty()) file.note_lone_labels();
   training_ = file.numbered(names, matcher_);
 
   const std::vector<int>& numbers = training_.labels;
