@@ -1,5 +1,7 @@
 """Check the rules of docs/architecture.md on the headers, and exit with 1 if one is broken."""
 
+import ctypes
+import ctypes.util
 import re
 import sys
 from collections.abc import Iterator
@@ -7,6 +9,9 @@ from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
 LAYERS = ["core", "simd", "cpu", "cuda", "ops", "io", "text", "nn", "train", "tasks"]
+SYSTEM = "core/system.hpp"
+C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
+NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 
 # What a line must not do, how to spot it, and the places that may.
 RULES = [
@@ -20,7 +25,12 @@ RULES = [
     ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
     ("uses the network", r"<(sys/socket\.h|netdb\.h|curl/)", []),
-    ("calls the system", r"#include <(unistd|fcntl|sched|sys/\w+)\.h>", ["core/system.hpp"]),
+    (
+        "includes a header of the system",
+        r"#\s*include\s*<(?!\w+>|Eigen/|nlohmann/|cub/|cuda|cublas|(immintrin|cpuid|arm_neon)\.h)",
+        [SYSTEM],
+    ),
+    ("tests for the system", r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)", [SYSTEM]),
     ("needs more than Eigen", r"nlohmann", ["io/", "text/"]),
 ]
 
@@ -40,6 +50,20 @@ def faults(header: Path) -> Iterator[str]:
                 yield f"{name}:{number}: {fault}"
 
 
+def system_calls(source: Path) -> Iterator[str]:
+    """Calls into the C library without std::. Including system.hpp declares them, so they would compile."""
+    name = source.relative_to(HEADERS).as_posix()
+    code = re.sub(r'//.*|"(\\.|[^"\\\n])*"', "", source.read_text())
+    own = {
+        *NOT_SYSTEM_CALLS,
+        *re.findall(r"\b(?!return|else|throw)\w[\w:]*[>&*]* (\w+)(?:\(| =|[,;)])", code),
+    }
+    for call in re.finditer(r"(?<![\w.>:])(::)?([a-z_]\w*)\(", code):
+        if name != SYSTEM and hasattr(C_LIBRARY, call[2]) and (call[1] or call[2] not in own):
+            number = code.count("\n", 0, call.start()) + 1
+            yield f"{name}:{number}: calls the system's {call[2]}"
+
+
 def reachable_text(header: Path) -> str:
     """The text of a header and of everything of ours that it includes."""
     texts: dict[Path, str] = {}
@@ -54,6 +78,7 @@ def reachable_text(header: Path) -> str:
 
 def main() -> int:
     found = [fault for header in sorted(HEADERS.rglob("*.hpp")) for fault in faults(header)]
+    found += [fault for source in sorted(HEADERS.rglob("*.*")) for fault in system_calls(source)]
     print("\n".join(found) or "The layering rules hold.")
     return 1 if found else 0
 

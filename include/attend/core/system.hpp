@@ -2,24 +2,44 @@
 #pragma once
 
 #include <fcntl.h>
+#ifdef _WIN32
+#include <io.h>
+#include <process.h>
+#else
 #include <sched.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
 
+#include <bit>
 #include <cerrno>
-#include <cstdint>
 #include <cstdio>
-#include <memory>
-#include <string>
+#include <filesystem>
 #include <string_view>
 #include <system_error>
 #include <thread>
 
 #include "attend/core/error.hpp"
+
+#ifdef _WIN32
+// As <windows.h> declares them. Including it would force its macros, or our choice of its parts, on the user.
+struct _SECURITY_ATTRIBUTES;
+extern "C" {
+__declspec(dllimport) void* CreateFileMappingW(void*, _SECURITY_ATTRIBUTES*, unsigned long, unsigned long,
+                                               unsigned long, const wchar_t*);
+__declspec(dllimport) void* MapViewOfFile(void*, unsigned long, unsigned long, unsigned long, std::size_t);
+__declspec(dllimport) int UnmapViewOfFile(const void*);
+__declspec(dllimport) int VirtualUnlock(void*, std::size_t);
+__declspec(dllimport) int CloseHandle(void*);
+__declspec(dllimport) unsigned long GetLastError();
+__declspec(dllimport) void* GetCurrentProcess();
+__declspec(dllimport) int GetProcessAffinityMask(void*, std::size_t*, std::size_t*);
+}
+#endif
 
 namespace attend::os {
 
@@ -27,9 +47,12 @@ inline long process_id() { return getpid(); }
 
 /// The number of CPUs that this process may run on.
 inline int allowed_cpus() {
-#ifdef __linux__
+#if defined(__linux__)
   cpu_set_t set;
   if (sched_getaffinity(0, sizeof set, &set) == 0) return CPU_COUNT(&set);
+#elif defined(_WIN32)
+  std::size_t ours = 0, all = 0;  // they stay 0 for a process that spans groups of 64 CPUs
+  if (GetProcessAffinityMask(GetCurrentProcess(), &ours, &all) && ours != 0) return std::popcount(ours);
 #endif
   return static_cast<int>(std::thread::hardware_concurrency());
 }
@@ -48,18 +71,9 @@ inline void return_free_memory() {
 #endif
 }
 
-/// Waits until a file, or a folder's list of names, is on the disk.
-inline void sync(const std::string& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  const bool ok =
-      file >= 0 && (fsync(file) == 0 || errno == EINVAL);  // some file systems cannot sync folders
-  const int cause = errno;
-  if (file >= 0) close(file);
-  if (!ok) throw FileError("cannot write ", path, ": ", std::generic_category().message(cause));
-}
-
 /// Swaps two files or folders in one step. Returns false where the system cannot.
-inline bool exchange([[maybe_unused]] const std::string& a, [[maybe_unused]] const std::string& b) {
+inline bool exchange([[maybe_unused]] const std::filesystem::path& a,
+                     [[maybe_unused]] const std::filesystem::path& b) {
 #if defined(RENAME_EXCHANGE)
   return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
 #else
@@ -67,40 +81,114 @@ inline bool exchange([[maybe_unused]] const std::string& a, [[maybe_unused]] con
 #endif
 }
 
+namespace detail {
+
+inline std::error_code last_error() { return {errno, std::generic_category()}; }
+
+#ifdef _WIN32
+
+inline std::error_code flush(const std::filesystem::path& path) {
+  std::error_code error;
+  if (is_directory(path, error)) return {};  // Windows has no call to sync a folder
+  const int file = _wopen(path.c_str(), _O_WRONLY | _O_BINARY | _O_NOINHERIT);
+  if (file < 0) return last_error();
+  error = _commit(file) == 0 ? std::error_code() : last_error();
+  _close(file);
+  return error;
+}
+
+inline std::error_code map(const std::filesystem::path& path, std::string_view& bytes) {
+  constexpr unsigned long page_readonly = 2, file_map_read = 4;
+  const int file = _wopen(path.c_str(), _O_RDONLY | _O_BINARY | _O_NOINHERIT);
+  if (file < 0) return last_error();
+  std::error_code error;
+  if (const long long size = _filelengthi64(file); size > 0) {
+    void* handle = reinterpret_cast<void*>(_get_osfhandle(file));
+    void* mapping = CreateFileMappingW(handle, nullptr, page_readonly, 0, 0, nullptr);
+    const void* start = mapping ? MapViewOfFile(mapping, file_map_read, 0, 0, 0) : nullptr;
+    if (start) bytes = {static_cast<const char*>(start), static_cast<std::size_t>(size)};
+    if (!start) error = {static_cast<int>(GetLastError()), std::system_category()};
+    if (mapping) CloseHandle(mapping);
+  }
+  _close(file);
+  return error;
+}
+
+inline void unmap(std::string_view bytes) { UnmapViewOfFile(bytes.data()); }
+
+// Unlocking pages that are not locked takes them out of the working set.
+inline void evict(std::string_view bytes) { VirtualUnlock(const_cast<char*>(bytes.data()), bytes.size()); }
+
+#else
+
+inline std::error_code flush(const std::filesystem::path& path) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (file < 0) return last_error();
+  const bool ok = fsync(file) == 0 || errno == EINVAL;  // some file systems cannot sync folders
+  const std::error_code error = ok ? std::error_code() : last_error();
+  close(file);
+  return error;
+}
+
+inline std::error_code map(const std::filesystem::path& path, std::string_view& bytes) {
+  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+  if (file < 0) return last_error();
+  struct stat status {};
+  std::error_code error;
+  if (fstat(file, &status) != 0) {
+    error = last_error();
+  } else if (S_ISDIR(status.st_mode)) {
+    error = std::make_error_code(std::errc::is_a_directory);
+  } else if (const auto size = static_cast<std::size_t>(status.st_size); size > 0) {
+    const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
+    if (start != MAP_FAILED) bytes = {static_cast<const char*>(start), size};
+    if (start == MAP_FAILED) error = last_error();
+  }
+  close(file);
+  return error;
+}
+
+inline void unmap(std::string_view bytes) { munmap(const_cast<char*>(bytes.data()), bytes.size()); }
+
+inline void evict(std::string_view bytes) {
+  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
+  const std::size_t lead = reinterpret_cast<std::size_t>(bytes.data()) % page;
+  madvise(const_cast<char*>(bytes.data()) - lead, bytes.size() + lead, MADV_DONTNEED);
+}
+
+#endif
+
+}  // namespace detail
+
+/// Waits until a file, or a folder's list of names, is on the disk.
+inline void sync(const std::filesystem::path& path) {
+  if (const auto error = detail::flush(path))
+    throw FileError("cannot write ", path.string(), ": ", error.message());
+}
+
 /// A whole file, mapped read-only.
 class MappedFile {
  public:
-  explicit MappedFile(const std::string& path) {
-    const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    struct stat status {};
-    bool ok = file >= 0 && fstat(file, &status) == 0;
-    if (ok && status.st_size > 0) {
-      size_ = static_cast<std::size_t>(status.st_size);
-      start_ = mmap(nullptr, size_, PROT_READ, MAP_PRIVATE, file, 0);
-      ok = start_ != MAP_FAILED;
+  explicit MappedFile(const std::filesystem::path& path) {
+    if (const auto error = detail::map(path, bytes_)) {
+      throw FileError("cannot read ", path.string(), ": ", error.message());
     }
-    const int cause = S_ISDIR(status.st_mode) ? EISDIR : errno;
-    if (file >= 0) close(file);
-    if (!ok) throw FileError("cannot read ", path, ": ", std::generic_category().message(cause));
   }
   MappedFile(const MappedFile&) = delete;
   MappedFile& operator=(const MappedFile&) = delete;
   ~MappedFile() {
-    if (size_ > 0) munmap(start_, size_);
+    if (!bytes_.empty()) detail::unmap(bytes_);
   }
 
-  std::string_view bytes() const { return {static_cast<const char*>(start_), size_}; }
+  std::string_view bytes() const { return bytes_; }
 
   /// Takes `part` of the file out of this process's resident memory. It stays readable.
   void release(std::string_view part) const {
-    const auto offset = static_cast<std::size_t>(part.data() - bytes().data());
-    const std::size_t lead = offset % static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-    madvise(static_cast<char*>(start_) + offset - lead, part.size() + lead, MADV_DONTNEED);
+    if (!part.empty()) detail::evict(part);
   }
 
  private:
-  void* start_ = nullptr;
-  std::size_t size_ = 0;
+  std::string_view bytes_;
 };
 
 }  // namespace attend::os
