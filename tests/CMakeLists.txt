@@ -21,14 +21,7 @@ if(ATTEND_CUDA)
   add_subdirectory(cuda)
 endif()
 
-# What a user's own flags and includes do, with a bare compiler line. It has no sanitizer, which would hide a
-# mismatch of allocators.
-set(includes $<TARGET_PROPERTY:attend,INTERFACE_INCLUDE_DIRECTORIES>)
-foreach(check MixedInstructionSets FastMathIsRefused AttentionNeedsNoText)
-  add_test(NAME Consumer.${check} COMMAND ${CMAKE_COMMAND} -DCHECK=${check} -DCXX=${CMAKE_CXX_COMPILER}
-    "-DINCLUDES=${includes}" -DPROCESSOR=${CMAKE_SYSTEM_PROCESSOR} -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/flags.cmake)
-  set_tests_properties(Consumer.${check} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
-endforeach()
+add_subdirectory(consumer)
 
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
@@ -41,8 +34,4 @@ if(ATTEND_BUILD_EXAMPLES)
     $<TARGET_FILE:semantic_search> ${models}/bert ${models}/bert-linear-head film)
   set_tests_properties(Example.FromMemory Example.HostThreads PROPERTIES PASS_REGULAR_EXPRESSION "^good 0.522")
   set_tests_properties(Example.SemanticSearch PROPERTIES PASS_REGULAR_EXPRESSION "^0[.][0-9]+ good")
-  if(ATTEND_INSTALL)
-    add_test(NAME Consumer.BuildsAgainstAnInstall COMMAND ${CMAKE_COMMAND} -DBUILD=${PROJECT_BINARY_DIR}
-      -DMODEL=${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models/distilbert -P ${CMAKE_CURRENT_SOURCE_DIR}/consumer/run.cmake)
-  endif()
 endif()

@@ -1,5 +1,4 @@
 # attend_require(NAME) takes a dependency from the system, or else fetches a pinned version.
-include(FetchContent)
 
 macro(attend_require name)
   if(COMMAND attend_find_${name})
@@ -14,6 +13,7 @@ endmacro()
 
 # Downloads the sources into ${name}_SOURCE_DIR, and leaves their own CMake project alone.
 macro(attend_download name repository tag)
+  include(FetchContent)
   string(TOLOWER ${name} lower_name)
   if(NOT ${lower_name}_POPULATED)
     message(STATUS "${name} is not installed: fetching ${tag}")

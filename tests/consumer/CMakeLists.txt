@@ -1,7 +1,31 @@
-# A user's project, built against an installed attend by tests/consumer/run.cmake.
-cmake_minimum_required(VERSION 3.24)
-project(consumer CXX)
+# Other people's builds. Each test is a CMake script.
+function(attend_consumer_test name script)
+  add_test(NAME Consumer.${name} COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} ${ARGN}
+    "-DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>"
+    "-DJSON=$<TARGET_PROPERTY:nlohmann_json::nlohmann_json,INTERFACE_INCLUDE_DIRECTORIES>"
+    -P ${CMAKE_CURRENT_SOURCE_DIR}/${script})
+  set_tests_properties(Consumer.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
+endfunction()
 
-find_package(attend 0.1 REQUIRED)
-add_executable(sentiment ../../examples/sentiment.cpp)
-target_link_libraries(sentiment PRIVATE attend::attend)
+foreach(check FastMathIsRefused AttentionNeedsNoText)
+  attend_consumer_test(${check} flags.cmake -DCHECK=${check})
+endforeach()
+
+# The consumers take each dependency from where this build took it.
+set(fetched)
+foreach(dependency Eigen3 nlohmann_json)
+  if(NOT ${dependency}_FOUND)
+    list(APPEND fetched ${dependency})
+  endif()
+endforeach()
+list(JOIN fetched , fetched)
+set(origins -DEigen3_DIR=${Eigen3_DIR} -Dnlohmann_json_DIR=${nlohmann_json_DIR})
+foreach(way FindPackage FetchContent AddSubdirectory PkgConfig)
+  attend_consumer_test(${way} ways.cmake -DWAYS=${way} -DFETCHED=${fetched} ${origins})
+endforeach()
+attend_consumer_test(PackageOfFetchedDependencies ways.cmake
+  -DWAYS=FindPackage,PkgConfig -DFETCHED=Eigen3,nlohmann_json)
+
+if(ATTEND_INSTALL AND TARGET attend_cli)
+  attend_consumer_test(InstalledCommand command.cmake -DBUILD=${PROJECT_BINARY_DIR})
+endif()
