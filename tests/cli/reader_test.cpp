@@ -128,11 +128,13 @@ TEST_F(Reading, OtherFormatsGetTheWayOut) {
 TEST_F(Reading, GzipBombsMeetTheLimits) {
   ASSERT_EQ(shell(R"(head -c 12000000 /dev/zero | gzip >a.gz
     { echo text,label; yes '' | head -n 2200000; } | gzip >a.csv.gz
+    yes "`printf %999s`" | head -n 68000 | gzip -1 >a.jsonl.gz
     { echo text,label; yes , | head -n 70000 | tr -d '\n'; } | gzip >b.csv.gz)")
                 .status,
             0);
   EXPECT_THAT([&] { rows_at(folder / "a.gz"); }, fails_with("11 MiB"));
   EXPECT_THAT([&] { rows_at(folder / "a.csv.gz"); }, fails_with("2100000 rows"));
+  EXPECT_THAT([&] { rows_at(folder / "a.jsonl.gz"); }, fails_with("64 MiB"));
   EXPECT_THAT([&] { rows_at(folder / "b.csv.gz"); }, fails_with("65536 cells"));
 }
 

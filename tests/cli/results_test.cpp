@@ -41,6 +41,7 @@ TEST_F(Results, ATableKeepsTheColumnsOfEveryFormat) {
   EXPECT_EQ(table("-i b.csv"), "text\ngood,N\n,N\ngood,N\n");
   write("c.csv", "id,text\n");
   EXPECT_EQ(table("-i c.csv"), "id,text\n");
+  EXPECT_THAT(classify("-i c.csv").err, HasSubstr("c.csv holds no texts"));
   EXPECT_EQ(table("good 'A great film!'"), "text\ngood,N\nA great film!,P\n");
   write("films/pos/1.txt", "good");
   EXPECT_EQ(table("-i films"), "file,label,text\nfilms/pos/1.txt,pos,good,N\n");
@@ -120,6 +121,7 @@ TEST_F(Results, AFileIsReplacedWholeOrNotAtAll) {
   write("bad.csv", "id,text\n1,good\n2\n");
   expect_refusal(classify("-i bad.csv -o to/a.csv"), "bad.csv, line 3");
   expect_refusal(classify("good -o to"), "cannot open to");
+  expect_refusal(classify("good -o absent/a.csv"), "cannot write absent/a.csv: No such");
   EXPECT_EQ(shell("ls to; cat to/a.csv").out, "a.csv\nold");
 
   ASSERT_EQ(shell("chmod 600 to/a.csv; ln -s to/a.csv link.csv").status, 0);

@@ -72,6 +72,8 @@ class FileSource final : public Source {
       if (const auto text = stream_.read()) {
         split(*text, records);
         unfinished_bytes_ = records.empty() ? unfinished_bytes_ + text->size() : 0;
+        if (unfinished_bytes_ > max_empty_bytes)
+          throw FileError("more than ", max_empty_bytes >> 20, " MiB in succession hold no text");
         return true;
       }
       if (line_.empty() && number_ > 1) --number_;

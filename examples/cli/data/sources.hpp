@@ -18,8 +18,9 @@ inline void check_text_size(std::size_t bytes) {
 /// The most cells of a row, or keys of a JSON line.
 inline constexpr std::size_t max_columns = 65536;
 
-/// The most empty rows in succession. A spreadsheet has half as many, and a gzip bomb far more.
+/// The longest stretch with no text. A spreadsheet has half as many rows, and a gzip bomb far more.
 inline constexpr std::size_t max_empty_rows = 2'100'000;
+inline constexpr std::size_t max_empty_bytes = std::size_t{64} << 20;
 
 inline constexpr std::string_view usual_delimiters = "\t,;|";
 

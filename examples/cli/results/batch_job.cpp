@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "data/names.hpp"
+#include "support/output.hpp"
 #include "support/progress.hpp"
 
 namespace attend::cli {
@@ -29,7 +30,8 @@ BatchJob::BatchJob(const InputOptions& input, const OutputOptions& output)
       destination_(output.path.empty() ? "-" : output.path, input),
       reader_(for_form(input, form_)),
       style_{.delimiter = format_by_extension(output.path) == "tsv" ? '\t' : ',',
-             .for_file = destination_.is_file()} {}
+             .for_file = destination_.is_file()},
+      input_name_(input_name(input)) {}
 
 std::string BatchJob::row(const Record& record, const Cells& added) const {
   return csv_row(record.cells.empty() ? std::span(&record.text, 1) : std::span(record.cells), added, style_);
@@ -38,7 +40,6 @@ std::string BatchJob::row(const Record& record, const Cells& added) const {
 void BatchJob::for_each_batch(std::size_t batch_bytes, std::string title,
                               const std::function<std::string(const std::vector<Record>&)>& answer) {
   Progress progress(std::move(title), "texts");
-  std::size_t count = 0;
   while (true) {
     const std::vector<Record> batch = reader_.next_batch(batch_bytes);  // freed before the next is read
     if (batch.empty()) return;
@@ -46,12 +47,13 @@ void BatchJob::for_each_batch(std::size_t batch_bytes, std::string title,
       if (!destination_.is_file()) progress.erase();
       write(lines);
     }
-    count += batch.size();
-    progress.update(static_cast<double>(count), reader_.fraction());
+    count_ += batch.size();
+    progress.update(static_cast<double>(count_), reader_.fraction());
   }
 }
 
 void BatchJob::finish(std::string_view rest) {
+  if (count_ == 0) note(input_name_ + " holds no texts");
   write(rest);
   destination_.finish();
 }

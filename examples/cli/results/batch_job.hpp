@@ -50,6 +50,8 @@ class BatchJob {
   Reader reader_;
   CsvStyle style_;
   Cells added_;
+  std::string input_name_;
+  std::size_t count_ = 0;
   bool begun_ = false;
 };
 

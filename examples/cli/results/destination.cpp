@@ -15,10 +15,13 @@ bool is_same_file(const fs::path& a, const fs::path& b) {
   return fs::is_regular_file(a, absent) && fs::equivalent(a, b, absent);
 }
 
-/// With no link and no "..". The file need not exist.
+/// With no link and no "..". The file need not exist, but its folder must.
 fs::path resolved(const fs::path& path) {
   std::error_code error;
-  fs::path real = fs::weakly_canonical(fs::absolute(path), error);
+  fs::path real = fs::absolute(path, error);
+  if (!error) real = fs::weakly_canonical(real, error);
+  if (!error && !fs::is_directory(real.parent_path(), error) && !error)
+    error = std::make_error_code(std::errc::not_a_directory);
   if (error) throw FileError("cannot write ", path.string(), ": ", error.message());
   return real;
 }
