@@ -121,7 +121,7 @@ TEST(Checkpoint, RefusesABadIndex) {
     };
   };
   EXPECT_NO_THROW(opening_index({{"a", "1"}})());
-  EXPECT_THAT(opening_index({{"a", "3"}}), fails_with("has no 3"));
+  EXPECT_THAT(opening_index({{"a", "3"}}), fails_with("has no 3", "index.json lists", "every shard"));
   EXPECT_THAT(opening_index({{"a", "1"}, {"b", "2"}}), fails_with("index.json", "a twice"));
   EXPECT_THAT(opening_index({{"a", 1}}), fails_with("index.json", "weight_map"));
   for (const std::string& name : std::vector<std::string>{"../1", "/1", "x\\1", "..", "", {"1\0", 2}}) {
@@ -132,6 +132,10 @@ TEST(Checkpoint, RefusesABadIndex) {
 TEST(Checkpoint, SaysWhatToDoWithoutSafetensors) {
   const TempDir folder;
   EXPECT_THAT([&] { Checkpoint{folder.path()}; }, fails_with(folder.path().string(), "no model.safetensors"));
+  folder.write("adapter_model.safetensors", "");
+  EXPECT_THAT([&] { Checkpoint{folder.path()}; }, fails_with("only an adapter", "merge_and_unload"));
+  folder.write("tf_model.h5", "");
+  EXPECT_THAT([&] { Checkpoint{folder.path()}; }, fails_with("only in tf_model.h5", "save_pretrained"));
   folder.write("pytorch_model.bin", "pickle");
   EXPECT_THAT([&] { Checkpoint{folder.path()}; }, fails_with("pytorch_model.bin", "save_pretrained"));
 }

@@ -6,7 +6,7 @@ namespace attend::testing {
 namespace {
 
 auto parsing(const std::string& text) {
-  return [text] { parse_json_object(text, "c.json"); };
+  return [text] { parse_json(text, "c.json"); };
 }
 
 Config config_of(std::string_view text) { return Config(File::borrow("c.json", text)); }
@@ -35,7 +35,42 @@ TEST(Json, BoundsDepthButNotBracketsInStrings) {
 
 TEST(Json, BoundsSize) {
   const std::string text(max_json_bytes + 1, ' ');
-  EXPECT_THAT([&] { parse_json_object(text, "c.json"); }, fails_with("c.json", "100000001", "limit"));
+  EXPECT_THAT([&] { parse_json(text, "c.json"); }, fails_with("c.json", "100000001", "limit"));
+}
+
+TEST(Json, BoundsTheNumberOfValues) {
+  std::string list = "[0";
+  for (Index i = 2; i < max_json_values; ++i) list += ",0";
+  EXPECT_EQ(std::ssize(parse_json(list + "]", "c.json", Json::value_t::array)), max_json_values - 1);
+  EXPECT_THAT(parsing(list + ",0]"), fails_with("c.json has more than 1000000 values"));
+}
+
+TEST(Json, AMessageHasThePlaceAndTheWayOutButNotTheFile) {
+  const auto parse = parsing("{\n\"a\":\"" + std::string(100'000, 'x'));
+  EXPECT_THAT(parse, fails_with("c.json", "line 2", "download or copy it again"));
+  EXPECT_THAT(parse,
+              ::testing::ThrowsMessage<Error>(::testing::Not(::testing::HasSubstr(std::string(300, 'x')))));
+}
+
+TEST(Config, ReadsWhatWindowsAndPythonWrite) {
+  const Config config = config_of(
+      "\uFEFF{\r\n\"a\": -1,\r\n\"NaN\": \"\\\"Infinity\", \"b\": [0.0, Infinity, -Infinity], \"c\": "
+      "NaN}\r\n");
+  EXPECT_EQ(config.get<int>("a"), -1);
+  EXPECT_EQ(config.get<std::string>("NaN"), "\"Infinity");
+  EXPECT_EQ(config.at("b").dump(), R"([0.0,{"__float__":"Infinity"},{"__float__":"-Infinity"}])");
+  EXPECT_THAT([&] { config.get("c", 0.1); }, fails_with("\"c\"", "NaN", "a finite number"));
+}
+
+TEST(Config, AnIntegerIsNeverRoundedOrWrapped) {
+  EXPECT_EQ(config_of(R"({"id":[-2147483648,2147483647]})").list<int>("id"),
+            (std::vector{INT32_MIN, INT32_MAX}));
+  EXPECT_EQ(config_of(R"({"id":2})").list<int>("id"), std::vector{2});
+  for (const char* value : {"1.5", "1e300", "2147483648", "-2147483649", "4294967297", "true"}) {
+    const Config config = config_of(concat(R"({"id":)", value, "}"));
+    EXPECT_THAT([&] { config.get<int>("id"); }, fails_with("\"id\"", "whole number")) << value;
+    EXPECT_THAT([&] { config.list<int>("id"); }, fails_with("\"id\"", "whole number")) << value;
+  }
 }
 
 TEST(Config, NullCountsAsAbsent) {
@@ -50,7 +85,8 @@ TEST(Config, NullCountsAsAbsent) {
 
 TEST(Config, AWrongTypeIsAnErrorEvenWithAFallback) {
   const Config config = config_of(R"({"flag":"yes"})");
-  EXPECT_THAT([&] { config.get("flag", false); }, fails_with("c.json", "\"flag\"", "wrong type"));
+  EXPECT_THAT([&] { config.get("flag", false); },
+              fails_with("c.json", "\"flag\" is \"yes\"", "true or false"));
 }
 
 TEST(Config, ASizeIsAPositiveWholeNumber) {

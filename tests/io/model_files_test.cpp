@@ -38,7 +38,7 @@ TEST(ModelFiles, FollowsLinksAndReportsDanglingOnes) {
   const ModelFiles files(folder.path());
   EXPECT_EQ(files.open("config.json").bytes(), "{}");
   EXPECT_TRUE(files.has("vocab.txt"));
-  EXPECT_THAT([&] { files.open("vocab.txt"); }, fails_with("vocab.txt", "No such file"));
+  EXPECT_THAT([&] { files.open("vocab.txt"); }, fails_with("vocab.txt is a link to blobs/2", "cp -rL"));
   EXPECT_FALSE(files.has("tokenizer.json"));
   EXPECT_THAT([&] { files.open("tokenizer.json"); }, fails_with(files.name(), "has no tokenizer.json"));
 }
@@ -56,6 +56,17 @@ TEST(ModelFiles, BorrowsMemory) {
   EXPECT_EQ(files.open("config.json").bytes().data(), config.data());
   EXPECT_FALSE(files.has("vocab.txt"));
   EXPECT_THAT([&] { files.open("vocab.txt"); }, fails_with("in memory", "has no vocab.txt"));
+}
+
+TEST(ModelFiles, NamesWhatAFailedDownloadLeft) {
+  const auto opening = [](std::string_view bytes) {
+    return [bytes] { ModelFiles::from_memory({{"vocab.txt", bytes}}).open("vocab.txt"); };
+  };
+  EXPECT_THAT(opening("version https://git-lfs.github.com/spec/v1\n"),
+              fails_with("vocab.txt", "git lfs pull"));
+  for (const char* page : {"<!DOCTYPE html>", "\r\n<!doctype html>", "<html lang=\"en\">", "<?xml version"})
+    EXPECT_THAT(opening(page), fails_with("vocab.txt is a web page", "download")) << page;
+  EXPECT_NO_THROW(opening("<s>\n<html>\n")());
 }
 
 }  // namespace

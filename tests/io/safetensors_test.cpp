@@ -65,6 +65,22 @@ TEST(Safetensors, RefusesADamagedHeader) {
   EXPECT_THAT(opening(R"("__metadata__":[])", 0), fails_with("__metadata__", "not an object"));
 }
 
+TEST(Safetensors, NamesAnotherFormat) {
+  EXPECT_THAT(opening_bytes("PK\3\4 archive"),
+              fails_with("w.safetensors is a PyTorch pickle", "save_pretrained"));
+  EXPECT_THAT(opening_bytes("\x80\2 an old pickle"), fails_with("PyTorch pickle"));
+  EXPECT_THAT(opening_bytes("GGUF and more"), fails_with("GGUF file"));
+  EXPECT_THAT(opening_bytes("<!DOCTYPE html>"), fails_with("w.safetensors is a web page"));
+}
+
+TEST(Safetensors, BoundsTheRank) {
+  const auto of_rank = [](std::size_t rank) {
+    return opening(header_entry("a", "U8", shape_text(std::vector<Index>(rank, 1)), "[0,1]"), 1);
+  };
+  EXPECT_NO_THROW(of_rank(32)());
+  EXPECT_THAT(of_rank(33), fails_with("33 sizes", "limit is 32"));
+}
+
 TEST(Safetensors, RefusesDuplicateKeys) {
   const std::string entry = header_entry("a", "U8", "[1]", "[0,1]");
   EXPECT_THAT(opening(entry + "," + entry, 1), fails_with("w.safetensors", "\"a\" twice"));
@@ -98,7 +114,8 @@ TEST(Safetensors, RefusesDataThatIsNotTiled) {
   EXPECT_THAT(opening(two("[1,3]"), 3), fails_with("b begins at byte 1, expected 2"));
   EXPECT_THAT(opening(two("[0,2]"), 2), fails_with("begins at byte 0, expected 2"));
   EXPECT_THAT(opening(two("[2,4]"), 5), fails_with("1 bytes follow"));
-  EXPECT_THAT(opening(two("[2,4]"), 3), fails_with("b ends at byte 4 of 3", "cut short"));
+  EXPECT_THAT(opening(two("[2,4]"), 3),
+              fails_with("b ends at byte 4 of 3", "cut short", "download or copy it again"));
   EXPECT_THAT(opening(two("[4294967298,4294967300]"), 4), fails_with("4294967300"));
 }
 

@@ -1,6 +1,7 @@
 #include <sys/resource.h>
 
 #include <csignal>
+#include <limits>
 
 #include "attend/io.hpp"
 #include "support/expect.hpp"
@@ -60,6 +61,17 @@ TEST(SafetensorsWriter, WritesWhatTheReaderAccepts) {
   const auto read = Checkpoint(file).parameter("a", {2, 3}).tensor();
   EXPECT_EQ(std::vector(read.begin(), read.end()), floats);
   EXPECT_EQ(Checkpoint(file).parameter<double>("z", {}).tensor()(0, 0), scalar);
+}
+
+TEST(SafetensorsWriter, RefusesValuesThatAreNotFinite) {
+  using Limits = std::numeric_limits<float>;
+  for (const float bad : {Limits::quiet_NaN(), Limits::infinity(), -Limits::infinity()}) {
+    std::vector<float> values(37, Limits::max());
+    EXPECT_NO_THROW(SafetensorsWriter().add("w", {37}, values.data()));
+    values.back() = bad;
+    EXPECT_THAT([&] { SafetensorsWriter().add("w", {37}, values.data()); },
+                fails_with("tensor w", "not finite"));
+  }
 }
 
 TEST(ReplaceFile, LeavesAMappingOfTheOldFileAlone) {
@@ -146,6 +158,36 @@ TEST(ModelWriter, CanOverwriteWhatItLeftHalfWritten) {
   EXPECT_FALSE(exists(dir.path() / "config.json"));
   ModelWriter(dir.path(), true).write(new_model);
   EXPECT_TRUE(exists(dir.path() / "config.json"));
+}
+
+TEST(ModelWriter, ClearsWhatAKilledSaveLeft) {
+  const TempDir dir;
+  const auto killed_while_writing = [&] {
+    const rlimit small{64, 64}, no_core{0, 0};
+    setrlimit(RLIMIT_CORE, &no_core);
+    setrlimit(RLIMIT_FSIZE, &small);
+    ModelWriter(dir.path() / "m", true).write({{"model.safetensors", {std::string(100, 'x')}}});
+  };
+  for (const std::size_t before : {0, 3}) {  // a new folder, and then one with a model
+    EXPECT_EXIT(killed_while_writing(), ::testing::KilledBySignal(SIGXFSZ), "");
+    EXPECT_EQ(listing(dir.path()).size(), before + 2);
+    ModelWriter(dir.path() / "m", true).write(new_model);
+    EXPECT_EQ(listing(dir.path()),
+              (Listing{{"m", "/"}, {"m/config.json", "new"}, {"m/model.safetensors", "weights"}}));
+  }
+}
+
+TEST(ModelWriter, ReturnsOtherFilesThatAKilledSaveLeftInTheEarlierFolder) {
+  const TempDir dir;
+  for (const char* name : {"m/config.json", "m/model.safetensors", "m.partial-7-0/config.json",
+                           "m.partial-7-0/notes", "m.partial-mine/config.json", "n.partial-7-0/config.json"})
+    dir.write(name, "old");
+  ModelWriter(dir.path() / "m", true).write(new_model);
+  EXPECT_EQ(listing(dir.path() / "m"),
+            (Listing{{"config.json", "new"}, {"model.safetensors", "weights"}, {"notes", "old"}}));
+  EXPECT_FALSE(exists(dir.path() / "m.partial-7-0"));
+  EXPECT_TRUE(exists(dir.path() / "m.partial-mine/config.json"));
+  EXPECT_TRUE(exists(dir.path() / "n.partial-7-0/config.json"));
 }
 
 TEST(ModelWriter, RefusesWhatIsNotAModel) {

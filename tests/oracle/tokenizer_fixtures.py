@@ -94,6 +94,13 @@ def save_for_transformers(name: str, files: dict[str, object]) -> None:
     write_answers(name, AutoTokenizer.from_pretrained(OUTPUT / name).backend_tokenizer)
 
 
+def save_as_vocabulary_and_merges(name: str, tokenizer: Tokenizer) -> None:
+    """RoBERTa as it was saved before tokenizer.json."""
+    write_json(OUTPUT / name / "tokenizer_config.json", {"tokenizer_class": "RobertaTokenizer"})
+    tokenizer.model.save(str(OUTPUT / name))
+    write_answers(name, AutoTokenizer.from_pretrained(OUTPUT / name).backend_tokenizer)
+
+
 def main() -> None:
     write_json(OUTPUT / "texts.json", {"texts": TEXTS})
     save("uncased", word_piece(lowercase=True))
@@ -107,6 +114,7 @@ def main() -> None:
     roberta.post_processor = processors.RobertaProcessing(("</s>", 1), ("<s>", 0))
     roberta.add_tokens([token for token in ADDED if token.content.isascii()])
     save("bpe_roberta", roberta)
+    save_as_vocabulary_and_merges("bpe_files", bpe(prefix_space=False))
 
     bert = {"tokenizer_class": "BertTokenizer"}
     save_for_transformers("vocab", {"tokenizer_config.json": bert})

@@ -43,7 +43,7 @@ TEST(TextClassifierErrors, DamagedFiles) {
   EXPECT_THAT(loading_with_file("bert", "config.json", "{\"a\":"),
               fails_with("config.json", "not valid JSON"));
   EXPECT_THAT(loading_with_file("bert", "tokenizer.json", "<html>"),
-              fails_with("tokenizer.json", "not valid JSON"));
+              fails_with("tokenizer.json is a web page"));
   EXPECT_THAT(loading_with_file("distilbert", "vocab.txt", ""), fails_with("vocab.txt"));
 }
 
@@ -93,8 +93,37 @@ TEST(TextClassifierErrors, AVocabularyThatIsCutShort) {
   EXPECT_THAT(loading(80, 103), fails_with("80", "103", "vocab.txt looks cut"));
   EXPECT_THAT(loading(103, 1024), fails_with("vocab.txt looks cut"));
   EXPECT_NO_THROW(loading(103, 103)());
-  EXPECT_NO_THROW(loading(98, 103)());
+  EXPECT_THAT(loading(102, 103), fails_with("vocab.txt looks cut", "If it is whole", "tokenizer.json"));
+  EXPECT_THAT(loading(95, 104), fails_with("vocab.txt looks cut"));
+  EXPECT_NO_THROW(loading(103, 104)());
   EXPECT_NO_THROW(loading(103, 128)());
+}
+
+TEST(TextClassifierErrors, SpareRowsBesideTokenizerJson) {
+  const auto loading = [](Index spare) {
+    return loading_edited("bert", [=](EditableModel& model) {
+      const Index rows = model.config["vocab_size"].get<Index>() + spare;
+      model.config["vocab_size"] = rows;
+      model.keep_rows("bert.embeddings.word_embeddings.weight", rows);
+    });
+  };
+  EXPECT_NO_THROW(loading(6)());
+  EXPECT_THAT(loading(300), fails_with("tokenizer.json belongs to another model"));
+}
+
+TEST(TextClassifierErrors, AnInfiniteLengthIsNoLimit) {
+  for (const char* limit : {"Infinity", R"({"__float__": "Infinity"})", "1000000000000000019884624838656"}) {
+    EditableModel model("bert");
+    model.other_files["tokenizer_config.json"] = concat(R"({"model_max_length": )", limit, "}");
+    EXPECT_EQ(TextClassifier::load(model.files()).max_length(), model.config["max_position_embeddings"]);
+  }
+}
+
+TEST(TextClassifierErrors, AnOldRobertaIsNotTakenForBert) {
+  EditableModel model("roberta");
+  model.config.erase("model_type");
+  EXPECT_EQ(TextClassifier::load(model.files()).classify("good").logits,
+            TextClassifier::load(fixture("models/roberta")).classify("good").logits);
 }
 
 TEST(TextClassifierErrors, AWeightThatIsNotANumber) {
@@ -113,6 +142,10 @@ TEST(TextClassifierErrors, BadSettings) {
   EXPECT_THAT(loading_with_setting("distilbert", "n_heads", 0), fails_with("config.json", "n_heads"));
   EXPECT_THAT(loading_with_setting("bert", "layer_norm_eps", "small"),
               fails_with("config.json", "layer_norm_eps"));
+  EXPECT_THAT(loading_with_setting("bert", "hidden_dropout_prob", -0.1),
+              fails_with("hidden_dropout_prob", "0 to below 1"));
+  EXPECT_THAT(loading_with_setting("roberta", "pad_token_id", 4294967297),
+              fails_with("pad_token_id", "4294967297"));
   EXPECT_THAT(loading_with_setting("distilbert", "id2label", {{"0", "a"}, {"x", "b"}}),
               fails_with("config.json", "id2label"));
 }

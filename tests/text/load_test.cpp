@@ -73,6 +73,43 @@ TEST(VocabTxt, RefusesWhatItCannotRead) {
   EXPECT_THAT(with(R"({"cls_token": ""})"), fails_with("cls_token"));
 }
 
+TEST(VocabTxt, RefusesAnotherEncoding) {
+  EXPECT_THAT(loading_files({{"vocab.txt", "[UNK]\ncaf\xE9\n"}}),
+              fails_with("vocab.txt: line 2 is not UTF-8"));
+  EXPECT_THAT(loading_files({{"vocab.txt", "\xFF\xFE["}}), fails_with("line 1 is not UTF-8"));
+  EXPECT_EQ(tokenizer_from({{"vocab.txt", "[UNK]\n\uFFFD\n"}}).id("\uFFFD"), 1);
+}
+
+TEST(TokenizerFiles, BoundTheSizeOfATokenAndOfATemplate) {
+  const std::string longest(text::max_token_bytes, 'a');
+  EXPECT_EQ(tokenizer_from({{"vocab.txt", "[UNK]\n" + longest}}).id(longest), 1);
+  const auto too_long = fails_with("token of 4097 bytes", "limit is 4096");
+  EXPECT_THAT([&] { tokenizer_from({{"vocab.txt", "[UNK]\na" + longest}}); }, too_long);
+  EXPECT_THAT(loading_edited("cased", "/model/vocab/a" + longest, 999), too_long);
+  EXPECT_THAT(loading_edited("cased", "/added_tokens/0/content", "a" + longest), too_long);
+  EXPECT_THAT(loading_edited("cased", "/post_processor/special_tokens/[CLS]/ids", Ids(65, 2)),
+              fails_with("more than 64"));
+}
+
+TEST(VocabJson, ReadsMergesWithAnyLineEndAndRefusesCutOnes) {
+  const File vocabulary = File::open(fixture("text/bpe_files/vocab.json"));
+  const std::string merges(File::open(fixture("text/bpe_files/merges.txt")).bytes());
+  const auto with = [&](std::string_view lines, std::string_view config = "{}") {
+    return tokenizer_from(
+        {{"vocab.json", vocabulary.bytes()}, {"merges.txt", lines}, {"tokenizer_config.json", config}});
+  };
+  std::string windows = "\uFEFF";
+  for (const char c : merges) windows += c == '\n' ? "\r\n" : std::string(1, c);
+  const Tokenizer plain = tiny_tokenizer("bpe_files");
+  EXPECT_EQ(with(windows + "\r\n").encode("the good film").ids, plain.encode("the good film").ids);
+  EXPECT_EQ(with(merges, R"({"add_prefix_space": true})").encode("film").ids, plain.encode(" film").ids);
+  for (std::size_t size = 0; size + 1 < merges.size(); ++size)
+    ASSERT_THAT([&] { with(merges.substr(0, size)); }, fails_with("merges.txt", "again")) << size;
+  EXPECT_THAT([&] { with(merges, R"({"tokenizer_class": "GPT2Tokenizer"})"); },
+              fails_with("GPT2Tokenizer", "tokenizer.json"));
+  EXPECT_THAT(loading_files({{"vocab.json", vocabulary.bytes()}}), fails_with("has no merges.txt"));
+}
+
 TEST(TokenizerJson, AGenericClassLeavesTheNormalizerAlone) {
   const Tokenizer tokenizer =
       tokenizer_from({{"tokenizer.json", text_fixture("cased/tokenizer.json").dump()},

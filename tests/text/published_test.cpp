@@ -87,5 +87,19 @@ TEST(PublishedBpe, SmolLM2) {
   EXPECT_EQ(tokenizer.encode("<|im_start|><|im_end|>").ids, (Ids{1, 2}));
 }
 
+TEST(PublishedBpe, RobertaIsTheSameWithoutTokenizerJson) {
+  const auto folder = real_model("FacebookAI/roberta-base");
+  if (!folder || !exists(*folder / "merges.txt")) GTEST_SKIP() << "RoBERTa's merges.txt is not downloaded";
+  const File vocabulary = File::open(*folder / "vocab.json"), merges = File::open(*folder / "merges.txt");
+  const Tokenizer older =
+      tokenizer_from({{"vocab.json", vocabulary.bytes()}, {"merges.txt", merges.bytes()}});
+  const Tokenizer newer = Tokenizer::load(*folder);
+  EXPECT_EQ(older.size(), newer.size());
+  for (const std::string& text : Config(File::open(fixture("text/texts.json"))).list<std::string>("texts")) {
+    const TextPair pair{text, "A <mask> film</s> ## <pad>"};
+    EXPECT_EQ(older.encode_pair(pair).ids, newer.encode_pair(pair).ids) << text;
+  }
+}
+
 }  // namespace
 }  // namespace attend::testing

@@ -14,7 +14,7 @@ class TinyTokenizer : public ::testing::TestWithParam<std::string> {
 
 INSTANTIATE_TEST_SUITE_P(Text, TinyTokenizer,
                          ::testing::Values("uncased", "cased", "vocab", "vocab_cased", "vocab_legacy",
-                                           "disagreeing", "bpe_digits", "bpe_roberta"),
+                                           "disagreeing", "bpe_digits", "bpe_roberta", "bpe_files"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(TinyTokenizer, EncodesAndDecodesLikeTheReference) {
@@ -116,6 +116,15 @@ TEST(Tokenizer, TakesAMegabyteWithoutABreak) {
   EXPECT_EQ(word_piece.decode(bare_ids(word_piece, repeated("\U0001D16D\U0001D165", 1 << 17)), false),
             "[UNK]");
   EXPECT_EQ(bare_ids(bpe, word), Ids(1 << 19, bpe.id("aa").value()));
+}
+
+TEST(Tokenizer, BoundsATextAndAWordOfBpe) {
+  const Tokenizer tokenizer = tiny_tokenizer("bpe_digits");
+  const std::string text(text::max_text_bytes + 1, 'a');
+  EXPECT_THAT([&] { tokenizer.encode(text, {.max_length = 8}); }, fails_with("100000001 bytes", "limit"));
+  EXPECT_THAT([&] { tokenizer.encode_pair({"a", text}); }, fails_with("100000001 bytes", "limit"));
+  EXPECT_THAT([&] { tokenizer.encode(std::string_view(text).substr(0, text::Bpe::max_word_bytes + 1)); },
+              fails_with("a word", "limit of 16777216"));
 }
 
 TEST(Tokenizer, BpeAddsOnePrefixSpaceWhereverAChunkEnds) {

@@ -66,12 +66,17 @@ class Checkpoint {
       *this = Checkpoint(files.open(whole));
     } else if (files.has(index)) {
       add_shards(files, Config(files.open(index)));
-    } else if (files.has("pytorch_model.bin") || files.has("pytorch_model.bin.index.json")) {
-      throw FileError(files.name(),
-                      " has its weights only in pytorch_model.bin, a Python pickle. Load it with ",
-                      "Transformers and call save_pretrained(), which writes ", whole);
     } else {
-      throw FileError(files.name(), " has no ", whole);
+      for (const char* other :
+           {"pytorch_model.bin", "pytorch_model.bin.index.json", "tf_model.h5", "flax_model.msgpack"}) {
+        if (files.has(other))
+          throw FileError(files.name(), " has its weights only in ", other, "; ", convert_weights);
+      }
+      if (files.has("adapter_model.safetensors")) {
+        throw FileError(files.name(), " has only an adapter, adapter_model.safetensors; join it to its base ",
+                        "model with PEFT's merge_and_unload(), and save that");
+      }
+      throw FileError(files.name(), " has no ", whole, ", nor ", index, " for shards; download the weights");
     }
   }
 
@@ -86,13 +91,13 @@ class Checkpoint {
   Parameter<T> parameter(const std::string& name, std::initializer_list<Index> expected_shape) const {
     if (!has(name)) {
       throw FileError(name_, " has no tensor ", name, ", expected with the shape ",
-                      shape_text(expected_shape));
+                      shape_text(expected_shape), "; ", mismatch);
     }
     const Stored& stored = find(name);
     const std::vector<Index>& shape = stored.entry.shape;
     if (!std::equal(shape.begin(), shape.end(), expected_shape.begin(), expected_shape.end())) {
       throw FileError(stored.file.name(), ": ", name, " has the shape ", shape_text(shape), ", expected ",
-                      shape_text(expected_shape));
+                      shape_text(expected_shape), "; ", mismatch);
     }
     const auto convert = converter<T>(name, stored);
     const Index columns = shape.empty() ? 1 : shape.back();
@@ -107,6 +112,8 @@ class Checkpoint {
   }
 
  private:
+  static constexpr const char* mismatch = "check that the weights and the config are of the same model";
+
   struct Stored {
     File file;
     Safetensors::Entry entry;
@@ -126,8 +133,8 @@ class Checkpoint {
     if (dtype == "F16") return &detail::read_elements<half, T>;
     if (dtype == "BF16") return &detail::read_elements<bfloat16, T>;
     if (dtype == "F64") return &detail::read_elements<double, T>;
-    throw FileError(stored.file.name(), ": ", name, " has the type ", dtype,
-                    ", expected F32, F16, BF16 or F64");
+    throw FileError(stored.file.name(), ": ", name, " has the type ", excerpt(dtype),
+                    ", expected F32, F16, BF16 or F64; use a checkpoint that is not quantized");
   }
 
   const Stored& find(const std::string& name) const {
@@ -140,7 +147,7 @@ class Checkpoint {
     const Safetensors contents(std::move(file));
     for (const auto& [name, entry] : contents.entries()) {
       if (!tensors_.emplace(current_name(name), Stored{contents.file(), entry}).second) {
-        throw FileError(name_, " has the tensor ", current_name(name), " twice");
+        throw FileError(name_, " has the tensor ", excerpt(current_name(name)), " twice; ", fetch_again);
       }
     }
   }
@@ -148,13 +155,20 @@ class Checkpoint {
   void add_shards(const ModelFiles& files, const Config& index) {
     name_ = index.name();
     std::set<std::string> shards;
-    for (const auto& [tensor, shard] : index.get<std::map<std::string, std::string>>("weight_map")) {
+    const Config places(index.at("weight_map"), name_ + ": \"weight_map\"");
+    for (const auto& item : places.json().items()) {
+      const auto shard = places.get<std::string>(item.key());
       // A downloaded index must not reach outside its folder.
       if (shard.empty() || shard == "." || shard == ".." ||
           shard.find_first_of(std::string_view("/\\\0", 3)) != shard.npos) {
-        throw FileError(name_, " puts ", tensor, " in ", Json(shard), ", which is not a plain file name");
+        throw FileError(name_, " puts ", excerpt(item.key()), " in ", shown(shard),
+                        ", which is not a plain file name");
       }
-      if (shards.insert(shard).second) add(files.open(shard));
+      if (!shards.insert(shard).second) continue;
+      if (!files.has(shard))
+        throw FileError(files.name(), " has no ", excerpt(shard), ", which ", name_,
+                        " lists; download every shard");
+      add(files.open(shard));
     }
   }
 

@@ -1,67 +1,88 @@
+// Files of settings, as Python writes them.
 #pragma once
 
-#include <nlohmann/json.hpp>
+#include <algorithm>
+#include <concepts>
+#include <cstdint>
 #include <string>
 #include <string_view>
 #include <utility>
+#include <vector>
 
-#include "attend/core/error.hpp"
-#include "attend/io/model_files.hpp"
+#include "attend/io/json_reader.hpp"
 
 namespace attend {
+namespace detail {
 
-using Json = nlohmann::json;
-
-inline constexpr int max_json_depth = 64;
-inline constexpr std::size_t max_json_bytes = 100'000'000;
-
-/// Parses a JSON object or array. `name` is the file that errors are reported against.
-inline Json parse_json(std::string_view text, const std::string& name, Json::value_t expected) {
-  if (text.size() > max_json_bytes) {
-    throw FileError(name, " has ", text.size(), " bytes of JSON; the limit is ", max_json_bytes);
-  }
-  // Copying and printing a document recurse, so its depth is bounded before it is built.
+/// Python writes NaN and Infinity bare, which is not JSON. They become what Transformers 5 writes for them,
+/// such as {"__float__":"NaN"}, and so are an error only in a setting that is read as a number.
+inline std::string with_floats_tagged(std::string_view text) {
+  std::string tagged;
+  std::size_t copied = 0;
   bool quoted = false;
-  int depth = 0;
-  for (std::size_t i = 0; i < text.size(); ++i) {
-    const char c = text[i];
-    if (c == '\\') ++i;
-    if (c == '"') quoted = !quoted;
-    if (!quoted) depth += static_cast<int>(c == '[' || c == '{') - static_cast<int>(c == ']' || c == '}');
-    if (depth > max_json_depth) throw FileError(name, " nests JSON deeper than ", max_json_depth, " levels");
+  for (std::size_t at = 0; at < text.size() && tagged.size() <= max_json_bytes; ++at) {
+    if (text[at] == '\\') {
+      ++at;
+    } else if (text[at] == '"') {
+      quoted = !quoted;
+    } else if (!quoted && (text[at] == 'N' || text[at] == 'I' || text[at] == '-')) {
+      for (const std::string_view word : {"NaN", "Infinity", "-Infinity"}) {
+        if (!text.substr(at).starts_with(word)) continue;
+        tagged.append(text.substr(copied, at - copied)).append(R"({"__float__":")").append(word) += "\"}";
+        copied = at + word.size();
+        at = copied - 1;
+        break;
+      }
+    }
   }
-  try {
-    Json json = Json::parse(text);
-    if (json.type() != expected)
-      throw FileError(name, " holds a JSON ", json.type_name(), ", expected an ", Json(expected).type_name());
-    return json;
-  } catch (const Json::exception& error) {
-    throw FileError(name, " is not valid JSON: ", error.what());
+  return tagged += text.substr(copied);
+}
+
+/// Whether `json` converts to a T with no loss. Other kinds of T are left to the conversion to check.
+template <class T>
+bool holds(const Json& json) {
+  if constexpr (std::integral<T> && !std::same_as<T, bool>) {
+    return json.is_number_unsigned() ? std::in_range<T>(json.get<std::uint64_t>())
+                                     : json.is_number_integer() && std::in_range<T>(json.get<std::int64_t>());
+  } else {
+    return true;
   }
 }
 
-inline Json parse_json_object(std::string_view text, const std::string& name) {
-  return parse_json(text, name, Json::value_t::object);
+}  // namespace detail
+
+/// A value as a message shows it.
+inline std::string shown(const Json& json) { return excerpt(json.dump()); }
+
+/// Parses an object or an array. `name` is the file that errors are reported against.
+inline Json parse_json(std::string_view text, const std::string& name,
+                       Json::value_t expected = Json::value_t::object) {
+  JsonReader reader(name);
+  if (text.size() > max_json_bytes) return reader.read(text, expected);  // which refuses it
+  return reader.read(detail::with_floats_tagged(text), expected);
 }
 
 /// A JSON object of settings, such as config.json. Errors name the file and the key. Null counts as absent.
 class Config {
  public:
+  /// The largest count or width.
+  static constexpr Index max_size = Index{1} << 24;
+
   Config(Json object, std::string name) : json_(std::move(object)), name_(std::move(name)) {}
-  explicit Config(const File& file) : Config(parse_json_object(file.bytes(), file.name()), file.name()) {}
+  explicit Config(const File& file) : Config(parse_json(file.bytes(), file.name()), file.name()) {}
 
   const Json& json() const { return json_; }
   const std::string& name() const { return name_; }
   bool has(const std::string& key) const { return json_.contains(key) && !json_.at(key).is_null(); }
 
+  const Json& at(const std::string& key) const {
+    if (!has(key)) throw FileError(name_, " has no \"", excerpt(key), "\"");
+    return json_.at(key);
+  }
+
   template <class T>
   T get(const std::string& key) const {
-    if (!has(key)) throw FileError(name_, " has no \"", key, "\"");
-    try {
-      return json_.at(key).get<T>();
-    } catch (const Json::exception& error) {
-      throw FileError(name_, ": \"", key, "\" has the wrong type: ", error.what());
-    }
+    return converted<T>(key, at(key));
   }
 
   template <class T>
@@ -69,25 +90,58 @@ class Config {
     return has(key) ? get<T>(key) : std::move(fallback);
   }
 
+  /// The items of a list, or one that stands alone, or none.
+  template <class T>
+  std::vector<T> list(const std::string& key) const {
+    std::vector<T> items;
+    if (!has(key)) return items;
+    for (const Json& item : at(key)) items.push_back(converted<T>(key, item));
+    return items;
+  }
+
+  /// What is under `key`, or null, with errors that name the same file.
+  Config section(const std::string& key) const { return {has(key) ? at(key) : Json(), name_}; }
+
   /// A count or a width.
   Index size(const std::string& key) const {
-    constexpr Index most = Index{1} << 24;
-    const Json value = get<Json>(key);
-    if (!value.is_number_integer() || value < 1 || value > most) {
-      throw FileError(name_, ": \"", key, "\" is ", value.dump(), ", expected a whole number from 1 to ",
-                      most);
-    }
-    return value.get<Index>();
+    const Index value = detail::holds<Index>(at(key)) ? get<Index>(key) : 0;
+    if (value < 1 || value > max_size) refuse(key, concat("a whole number from 1 to ", max_size));
+    return value;
+  }
+  Index size(const std::string& key, Index fallback) const { return has(key) ? size(key) : fallback; }
+
+  /// A number from 0 to below 1, such as a dropout rate or an epsilon.
+  double fraction(const std::string& key, double fallback) const {
+    const double value = get(key, fallback);
+    if (value < 0 || value >= 1) refuse(key, "a number from 0 to below 1");
+    return value;
   }
 
   /// Refuses a setting that is given with another value than the one that is implemented.
   void require(const std::string& key, const Json& supported) const {
-    if (get<Json>(key, supported) == supported) return;
-    throw FileError(name_, ": \"", key, "\": ", get<Json>(key).dump(), " is not supported; only ",
-                    supported.dump(), " is");
+    if (!has(key) || at(key) == supported) return;
+    throw FileError(name_, ": \"", key, "\": ", shown(at(key)), " is not supported; only ", shown(supported),
+                    " is");
+  }
+
+  [[noreturn]] void refuse(const std::string& key, const std::string& expected) const {
+    throw FileError(name_, ": \"", excerpt(key), "\" is ", shown(at(key)), ", expected ", expected);
   }
 
  private:
+  template <class T>
+  T converted(const std::string& key, const Json& value) const {
+    if (!detail::holds<T>(value)) refuse(key, "a whole number that is not too large");
+    try {
+      return value.get<T>();
+    } catch (const Json::exception&) {
+      refuse(key, std::same_as<T, bool>          ? "true or false"
+                  : std::floating_point<T>       ? "a finite number"
+                  : std::same_as<T, std::string> ? "a string"
+                                                 : "a value of another type");
+    }
+  }
+
   Json json_;
   std::string name_;
 };

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <concepts>
 #include <filesystem>
 #include <map>
@@ -12,6 +13,17 @@
 #include "attend/core/system.hpp"
 
 namespace attend {
+
+/// The way out of a damaged file.
+inline constexpr const char* fetch_again = "download or copy it again";
+
+/// As much of a file's text as belongs in a message.
+inline std::string excerpt(std::string_view text) {
+  std::size_t most = 200;
+  if (text.size() <= most) return std::string(text);
+  while (most > 0 && (text[most] & 0xC0) == 0x80) --most;  // to the start of a character
+  return std::string(text.substr(0, most)) + "...";
+}
 
 /// The bytes of one file, with the name that messages call it by. Copies share the bytes.
 class File {
@@ -34,6 +46,18 @@ class File {
 
   const std::string& name() const { return name_; }
   std::string_view bytes() const { return bytes_; }
+
+  /// Throws if this is what a failed download leaves in the place of a file.
+  void refuse_placeholder() const {
+    if (bytes_.starts_with("version https://git-lfs"))
+      throw FileError(name_, " is a Git LFS pointer; run `git lfs pull` to get its contents");
+    std::string_view start = bytes_.substr(0, 64);
+    start.remove_prefix(std::min(start.find_first_not_of(" \r\n"), start.size()));
+    for (const char* tag : {"<!DOCTYPE", "<!doctype", "<html", "<HTML", "<?xml"}) {
+      if (!start.starts_with(tag)) continue;
+      throw FileError(name_, " is a web page, such as an error or a login page; download the raw file again");
+    }
+  }
 
   /// Says that `part` will not be read again soon, so that it stops counting as resident memory.
   void release(std::string_view part) const {
@@ -76,11 +100,22 @@ class ModelFiles {
 
   File open(const std::string& file) const {
     if (!has(file)) throw FileError(name(), " has no ", file);
-    return folder_.empty() ? File::borrow(file, memory_.at(file)) : File::open(folder_ / file);
+    File opened = folder_.empty() ? File::borrow(file, memory_.at(file)) : open_in_folder(file);
+    opened.refuse_placeholder();
+    return opened;
   }
 
  private:
   ModelFiles() = default;
+
+  File open_in_folder(const std::string& file) const {
+    const std::filesystem::path path = folder_ / file;
+    std::error_code error;
+    if (std::filesystem::status(path, error).type() != std::filesystem::file_type::not_found)
+      return File::open(path);
+    throw FileError(path.string(), " is a link to ", std::filesystem::read_symlink(path, error).string(),
+                    ", which is missing; download it again, or copy the folder with `cp -rL`");
+  }
 
   std::filesystem::path folder_;
   std::map<std::string, std::string_view> memory_;

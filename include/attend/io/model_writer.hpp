@@ -34,7 +34,7 @@ class ModelWriter {
       if (!folder_.has_filename()) folder_ = folder_.parent_path();
       Path nearest = folder_;
       while (!exists(symlink_status(nearest))) nearest = nearest.parent_path();
-      std::filesystem::remove(new_folder_in(nearest));
+      std::filesystem::remove(new_folder(nearest / partial));
       if (nearest != folder_) return;
       for (const Path& name : names_in(folder_)) {
         if (is_model_file(name.string())) earlier_.push_back(name);
@@ -53,8 +53,9 @@ class ModelWriter {
   void write(const std::map<std::string, Pieces>& files) const {
     reporting([&] {
       create_directories(folder_.parent_path());
+      clear_leftovers();
       const bool fresh = !exists(folder_);
-      Path staged = new_folder_in(fresh ? folder_.parent_path() : folder_);
+      Path staged = new_folder(fresh ? beside() : inside());
       try {
         for (const auto& [name, contents] : files) write_file(staged / name, contents);
         os::sync(staged.string());
@@ -72,7 +73,11 @@ class ModelWriter {
   }
 
  private:
-  static constexpr const char* config = "config.json";
+  static constexpr const char *config = "config.json", *partial = ".partial-";
+
+  /// How the names of the folders that files are staged in start.
+  Path inside() const { return folder_ / partial; }
+  Path beside() const { return Path(folder_) += partial; }
 
   static bool is_weights(const std::string& name) {
     return name == "model.safetensors" || name == "model.safetensors.index.json" ||
@@ -91,11 +96,49 @@ class ModelWriter {
     return names;
   }
 
-  static Path new_folder_in(const Path& parent) {
+  /// STEM, the process, a dash and a number.
+  static Path new_folder(const Path& stem) {
     for (int attempt = 0;; ++attempt) {
-      Path path = parent / concat(".partial-", os::process_id(), '-', attempt);
+      Path path = Path(stem) += concat(os::process_id(), '-', attempt);
       if (create_directory(path)) return path;
     }
+  }
+
+  static bool is_made_from(const Path& stem, const std::string& name) {
+    const std::string start = stem.filename().string();
+    return name.starts_with(start) && name.find('-', start.size()) != name.npos &&
+           name.find_first_not_of("0123456789-", start.size()) == name.npos;
+  }
+
+  /// Removes what saves to this folder left when they were killed. Each leftover is renamed first, so that a
+  /// save which is still running fails, and does not put a part of its files in place.
+  void clear_leftovers() const {
+    for (const Path& stem : {inside(), beside()}) {
+      try {
+        for (const Path& name : names_in(stem.parent_path())) {
+          const Path leftover = stem.parent_path() / name;
+          if (!is_made_from(stem, name.string()) || !is_directory(symlink_status(leftover))) continue;
+          const Path claimed = new_folder(stem);
+          std::filesystem::remove(claimed);
+          std::filesystem::rename(leftover, claimed);
+          retire(claimed);
+        }
+      } catch (const std::filesystem::filesystem_error&) {
+        continue;  // no folder yet, or leftovers that are not ours to remove: neither stops a save
+      }
+    }
+  }
+
+  /// Removes a folder of a model's files. It may be the earlier folder itself, whose other files go back.
+  void retire(const Path& staged) const {
+    for (const Path& name : names_in(staged)) {
+      if (!is_model_file(name.string()) && !exists(symlink_status(folder_ / name)))
+        std::filesystem::rename(staged / name, folder_ / name);
+    }
+    for (const Path& name : names_in(staged)) {
+      if (is_model_file(name.string())) std::filesystem::remove(staged / name);
+    }
+    std::filesystem::remove(staged);
   }
 
   void reporting(const auto& action) const {
@@ -108,20 +151,16 @@ class ModelWriter {
 
   /// Replaces the earlier model in one step. A mount point and the working directory cannot be swapped.
   bool swap_in(Path& staged) const {
-    const Path beside = folder_.string() + staged.filename().string();
+    const Path sibling = Path(folder_) += staged.filename();
     std::error_code error;
     if (equivalent(folder_, ".", error)) return false;
     permissions(staged, status(folder_).permissions(), error);
-    std::filesystem::rename(staged, beside, error);
+    std::filesystem::rename(staged, sibling, error);
     if (error) return false;
-    staged = beside;
+    staged = sibling;
     if (!os::exchange(staged.string(), folder_.string())) return false;
     os::sync(folder_.parent_path().string());
-    for (const Path& name : names_in(staged)) {
-      if (!is_model_file(name.string())) std::filesystem::rename(staged / name, folder_ / name);
-    }
-    for (const Path& name : names_in(staged)) std::filesystem::remove(staged / name);
-    std::filesystem::remove(staged);
+    retire(staged);
     return true;
   }
 

@@ -6,7 +6,6 @@
 #include <cstring>
 #include <limits>
 #include <map>
-#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -20,30 +19,11 @@ namespace attend {
 
 static_assert(std::endian::native == std::endian::little, "safetensors data is read in place");
 
+/// The way out of weights in another format.
+inline constexpr const char* convert_weights =
+    "load the model with Transformers and call save_pretrained(), which writes model.safetensors";
+
 namespace detail {
-
-/// A pass over valid JSON that throws at a key which an object holds twice. A parser keeps only the last.
-struct UniqueKeys {
-  const std::string& file;
-  std::vector<std::set<std::string>> open_objects{};
-
-  bool key(const std::string& key) {
-    if (!open_objects.back().insert(key).second) throw FileError(file, " has the key \"", key, "\" twice");
-    return true;
-  }
-  bool start_object(std::size_t) { return open_objects.emplace_back(), true; }
-  bool end_object() { return open_objects.pop_back(), true; }
-  static bool start_array(std::size_t) { return true; }
-  static bool end_array() { return true; }
-  static bool null() { return true; }
-  static bool boolean(bool) { return true; }
-  static bool number_integer(std::int64_t) { return true; }
-  static bool number_unsigned(std::uint64_t) { return true; }
-  static bool number_float(double, const std::string&) { return true; }
-  static bool string(const std::string&) { return true; }
-  static bool binary(const Json::binary_t&) { return true; }
-  static bool parse_error(std::size_t, const std::string&, const Json::exception&) { return false; }
-};
 
 /// The width of one element, or 0 for a type that the format did not have when this was written.
 inline Index dtype_bits(std::string_view dtype) {
@@ -62,6 +42,8 @@ inline Index dtype_bits(std::string_view dtype) {
 /// A safetensors file whose header has been checked: every tensor's bytes lie inside it and fit its shape.
 class Safetensors {
  public:
+  static constexpr std::size_t max_rank = 32;
+
   struct Entry {
     std::string dtype;
     std::vector<Index> shape;
@@ -71,9 +53,8 @@ class Safetensors {
   explicit Safetensors(File file) : file_(std::move(file)) {
     const std::string_view header = header_text();
     const std::string_view data = file_.bytes().substr(sizeof(std::uint64_t) + header.size());
-    const Json json = parse_json_object(header, "the header of " + file_.name());
-    detail::UniqueKeys unique_keys{file_.name()};
-    Json::sax_parse(header, &unique_keys);
+    const Json json =
+        JsonReader("the header of " + file_.name(), RepeatedKeys::refuse).read(header, Json::value_t::object);
     for (const auto& [name, value] : json.items()) {
       if (name == "__metadata__") {
         read_metadata(value);
@@ -91,18 +72,21 @@ class Safetensors {
  private:
   template <class... Parts>
   FileError damaged(const Parts&... parts) const {
-    return FileError(file_.name(), " is not a valid safetensors file: ", parts...);
+    return FileError(file_.name(), " is not a valid safetensors file: ", excerpt(concat(parts...)), "; ",
+                     fetch_again);
   }
 
   std::string_view header_text() const {
     const std::string_view bytes = file_.bytes();
     std::uint64_t size = 0;
-    if (bytes.starts_with("version https://git-lfs")) {
-      throw damaged("it is a Git LFS pointer; run `git lfs pull` to get the weights");
-    }
+    file_.refuse_placeholder();
     if (bytes.size() < sizeof size) throw damaged("it has only ", bytes.size(), " bytes");
     std::memcpy(&size, bytes.data(), sizeof size);
     if (size > bytes.size() - sizeof size) {
+      if (bytes.starts_with("PK\3\4") || bytes.starts_with("\x80\2") || bytes.starts_with("GGUF")) {
+        throw FileError(file_.name(), " is a ", bytes[0] == 'G' ? "GGUF file" : "PyTorch pickle",
+                        " under the name of a safetensors file; ", convert_weights);
+      }
       throw damaged("it has ", bytes.size(), " bytes, but claims a header of ", size);
     }
     return bytes.substr(sizeof size, size);
@@ -119,13 +103,17 @@ class Safetensors {
 
   std::vector<Index> read_sizes(const std::string& name, const Json& entry, const char* key) const {
     const auto is_size = [](const Json& size) {
-      return size.is_number_unsigned() && std::in_range<Index>(size.get<std::uint64_t>());
+      return size.is_number_unsigned() && detail::holds<Index>(size);
     };
     const auto sizes = entry.find(key);
     if (sizes == entry.end() || !sizes->is_array() || !std::all_of(sizes->begin(), sizes->end(), is_size)) {
       throw damaged("\"", key, "\" of ", name, " is not a list of whole numbers");
     }
-    return sizes->get<std::vector<Index>>();
+    if (sizes->size() > max_rank)
+      throw damaged("\"", key, "\" of ", name, " has ", sizes->size(), " sizes, and the limit is ", max_rank);
+    std::vector<Index> values;
+    for (const Json& size : *sizes) values.push_back(size.get<Index>());
+    return values;
   }
 
   Entry read_entry(const std::string& name, const Json& json, std::string_view data) const {

@@ -33,7 +33,7 @@ inline std::vector<SentenceModule> read_sentence_modules(const File& file) {
     if (added.folder.starts_with('.') ||
         added.folder.find_first_of(std::string_view("/\\\0", 3)) != std::string::npos ||
         (added.folder.empty() && added.type == "Pooling")) {
-      throw FileError(file.name(), ": the path ", Json(added.folder), " is not a plain folder name");
+      throw FileError(file.name(), ": the path ", shown(added.folder), " is not a plain folder name");
     }
   }
   return modules;

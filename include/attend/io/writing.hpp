@@ -2,15 +2,15 @@
 #pragma once
 
 #include <cerrno>
+#include <cmath>
 #include <cstdint>
+#include <cstring>
 #include <filesystem>
 #include <fstream>
 #include <map>
-#include <span>
 #include <string>
 #include <string_view>
 #include <system_error>
-#include <type_traits>
 #include <utility>
 #include <vector>
 
@@ -30,6 +30,18 @@ inline std::string joined(const Pieces& pieces) {
   return whole;
 }
 
+/// Whether no T in `bytes`, which may have any alignment, is infinite or NaN.
+template <class T>
+bool all_finite(std::string_view bytes) {
+  int faults = 0;  // with no early exit, the loop vectorizes
+  for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) {
+    T value;
+    std::memcpy(&value, bytes.data() + at, sizeof value);
+    faults |= static_cast<int>(!std::isfinite(value));
+  }
+  return faults == 0;
+}
+
 /// Lays tensors out as a safetensors file. It copies none, so they must live until the file is written.
 class SafetensorsWriter {
  public:
@@ -37,17 +49,23 @@ class SafetensorsWriter {
       : entries_{{"__metadata__", metadata}} {}
 
   /// `values` are row-major. Add doubles before floats, and every tensor is aligned.
+  /// Values that are not finite are refused, so that a run which diverged never replaces a good file.
   template <class T>
   requires std::same_as<T, float> || std::same_as<T, double>
   void add(const std::string& name, const std::vector<Index>& shape, const T* values) {
     if (entries_.contains(name)) throw ArgumentError("SafetensorsWriter: got ", name, " twice");
     std::size_t bytes = sizeof(T);
     for (const Index size : shape) bytes *= static_cast<std::size_t>(size);
+    const std::string_view piece(reinterpret_cast<const char*>(values), bytes);
+    if (!all_finite<T>(piece)) {
+      throw Error("the tensor ", name, " has values that are not finite: the model was damaged, or its ",
+                  "training diverged and needs a lower learning rate");
+    }
     entries_[name] = {{"dtype", std::same_as<T, float> ? "F32" : "F64"},
                       {"shape", shape},
                       {"data_offsets", {end_, end_ + bytes}}};
     end_ += bytes;
-    pieces_.emplace_back(reinterpret_cast<const char*>(values), bytes);
+    pieces_.push_back(piece);
   }
 
   /// The whole file. Valid until the next call, and while this object lives.

@@ -27,13 +27,12 @@ struct DecoderConfig {
     ffn_width = config.size("intermediate_size");
     activation = read_activation(config, "hidden_act", "silu");
     tied = config.get("tie_word_embeddings", tied);
-    epsilon = config.get("rms_norm_eps", epsilon);
-    if (epsilon < 0) throw FileError(config.name(), ": \"rms_norm_eps\" is negative: ", epsilon);
+    epsilon = config.fraction("rms_norm_eps", epsilon);
     try {
       attention = RopeAttentionConfig{.hidden_size = config.size("hidden_size"),
                                       .num_heads = config.size("num_attention_heads"),
-                                      .kv_heads = size_or(config, "num_key_value_heads", 0),
-                                      .head_size = size_or(config, "head_dim", 0)}
+                                      .kv_heads = config.size("num_key_value_heads", 0),
+                                      .head_size = config.size("head_dim", 0)}
                       .completed();
       attention.rope = read_rope(config);
       attention = attention.completed();
@@ -43,10 +42,6 @@ struct DecoderConfig {
   }
 
  private:
-  static Index size_or(const Config& config, const std::string& key, Index fallback) {
-    return config.has(key) ? config.size(key) : fallback;
-  }
-
   static void refuse_unsupported(const Config& config) {
     if (const auto type = config.get<std::string>("model_type"); type != "llama")
       throw FileError(config.name(), ": the model_type \"", type, "\" cannot generate text; llama can");
@@ -59,7 +54,8 @@ struct DecoderConfig {
   /// Transformers 4 has `rope_scaling` beside a theta at the top level, and 5 has both in `rope_parameters`.
   RopeOptions read_rope(const Config& config) const {
     const char* key = config.get("rope_scaling", Json()).empty() ? "rope_parameters" : "rope_scaling";
-    const Config rope(config.get(key, Json::object_t()), concat(key, " of ", config.name()));
+    if (config.has(key) && !config.at(key).is_object()) config.refuse(key, "an object");
+    const Config rope(config.get(key, Json()), concat(key, " of ", config.name()));
     for (const auto& item : rope.json().items()) {
       if (item.value().is_object())
         throw FileError(rope.name(), ": settings by layer type, as for \"", item.key(),
@@ -73,10 +69,10 @@ struct DecoderConfig {
       throw FileError(config.name(), ": \"partial_rotary_factor\" is ", fraction,
                       ", and only 1 is supported");
     }
-    return {.theta = number("rope_theta", RopeOptions().theta), .scaling = read_scaling(rope)};
+    return {.theta = number("rope_theta", RopeOptions().theta), .scaling = read_scaling(rope, config)};
   }
 
-  RopeScaling read_scaling(const Config& rope) const {
+  RopeScaling read_scaling(const Config& rope, const Config& config) const {
     const auto type = rope.get("rope_type", rope.get<std::string>("type", "default"));
     RopeScaling scaling;
     if (type == "default") return scaling;
@@ -98,7 +94,8 @@ struct DecoderConfig {
       throw FileError(rope.name(), ": the type \"", type, "\" is not supported; linear, llama3 and yarn are");
     }
     scaling.factor = rope.get<double>("factor");
-    scaling.original_max_position_embeddings = size_or(rope, "original_max_position_embeddings", positions);
+    const char* original = "original_max_position_embeddings";  // here the top level wins
+    scaling.original_max_position_embeddings = config.size(original, rope.size(original, positions));
     return scaling;
   }
 };

@@ -6,6 +6,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "attend/core/epilogue.hpp"
 #include "attend/io/json.hpp"
@@ -65,7 +66,7 @@ inline Activation read_activation(const Config& config, const std::string& key, 
   if (name == "gelu_new" || name == "gelu_fast" || name == "gelu_pytorch_tanh") return Activation::gelu_tanh;
   if (name == "relu") return Activation::relu;
   if (name == "silu" || name == "swish") return Activation::silu;
-  throw FileError(config.name(), ": the activation \"", name,
+  throw FileError(config.name(), ": the activation \"", excerpt(name),
                   "\" is not supported; gelu, gelu_new, gelu_fast, gelu_pytorch_tanh, relu and silu are");
 }
 
@@ -100,20 +101,18 @@ struct EncoderConfig {
     ffn_width = config.size(family->keys.ffn_width);
     activation = read_activation(config, family->keys.activation, "gelu");
     padding = config.get("pad_token_id", family->counts_from_padding ? 1 : 0);
-    dropout.hidden = config.get(family->keys.dropout, 0.1);
-    dropout.attention = config.get(family->keys.attention_dropout, 0.1);
-    dropout.head = config.get(family->keys.head_dropout, family->distilled ? 0.2 : dropout.hidden);
+    dropout.hidden = config.fraction(family->keys.dropout, 0.1);
+    dropout.attention = config.fraction(family->keys.attention_dropout, 0.1);
+    dropout.head = config.fraction(family->keys.head_dropout, family->distilled ? 0.2 : dropout.hidden);
     if (!family->distilled) {
       dropout.attention_output = dropout.hidden;
-      token_types = config.has("type_vocab_size") ? config.size("type_vocab_size") : 2;
-      epsilon = config.get("layer_norm_eps", epsilon);
+      token_types = config.size("type_vocab_size", 2);
+      epsilon = config.fraction("layer_norm_eps", epsilon);
     }
     if (width % heads != 0)
       throw FileError(config.name(), ": ", heads, " heads do not divide the width ", width);
     if (family->counts_from_padding && (padding < 0 || max_length() < 1))
       throw FileError(config.name(), ": \"pad_token_id\" is ", padding, ", expected 0 to ", positions - 2);
-    if (epsilon < 0)
-      throw FileError(config.name(), ": \"layer_norm_eps\" is ", epsilon, ", expected at least 0");
 
     config.require("is_decoder", false);
     config.require("position_embedding_type", "absolute");
@@ -131,12 +130,17 @@ struct EncoderConfig {
 
  private:
   static const EncoderFamily& family_of(const Config& config) {
-    const auto type = config.get<std::string>("model_type", "");
+    auto type = config.get<std::string>("model_type", "");
+    // The oldest configs have no type, and RoBERTa's keys are BERT's.
+    for (const std::string& name :
+         type.empty() ? config.list<std::string>("architectures") : std::vector<std::string>()) {
+      if (name.starts_with("Roberta")) type = "roberta";
+    }
     for (const EncoderFamily& family : encoder_families) {
-      // The oldest configs have no type.
       if (type.empty() ? config.has(family.keys.width) : type == family.model_type) return family;
     }
-    throw FileError(config.name(), ": the model_type \"", type, "\" is not a supported encoder; these are: ",
+    throw FileError(config.name(), ": the model_type \"", excerpt(type),
+                    "\" is not a supported encoder; these are: ",
                     comma_separated(encoder_families, &EncoderFamily::model_type));
   }
 };

@@ -29,12 +29,8 @@ struct EmbeddingConfig : SentenceSettings {
  private:
   void read_pooling(const Config& config) {
     pools_prompt = config.get("include_prompt", true);
-    std::vector<std::string> names;
-    if (config.has("pooling_mode")) {
-      names = config.get<Json>("pooling_mode").is_array()
-                  ? config.get<std::vector<std::string>>("pooling_mode")
-                  : std::vector{config.get<std::string>("pooling_mode")};
-    } else {
+    std::vector<std::string> names = config.list<std::string>("pooling_mode");
+    if (!config.has("pooling_mode")) {
       for (const auto& item : config.json().items()) {
         if (item.key().starts_with("pooling_mode_") && config.get(item.key(), false))
           names.push_back(item.key());
@@ -42,6 +38,9 @@ struct EmbeddingConfig : SentenceSettings {
     }
     if (!names.empty()) pooling.clear();
     for (const std::string& name : names) pooling.push_back(pooling_named(config, name));
+    if (pooling.size() > std::size(pooling_names))
+      throw FileError(config.name(), " joins ", pooling.size(), " poolings; the limit is ",
+                      std::size(pooling_names));
     if (!config.has("pooling_mode")) std::sort(pooling.begin(), pooling.end());
   }
 

@@ -73,18 +73,19 @@ struct SentenceSettings {
     for (const char* key : {"tokenizer_args", "model_args", "config_args", "processor_kwargs", "model_kwargs",
                             "config_kwargs", "processing_kwargs"})
       config.require(key, Json::object());
-    if (config.has("max_seq_length")) max_length = config.size("max_seq_length");
+    max_length = config.size("max_seq_length", 0);
     lowercase = config.get("do_lower_case", false);
   }
 
   void read_prompts(const Config& config) {
-    if (config.has("truncate_dim")) max_dimensions = config.size("truncate_dim");
-    const Config stored = text::section(config, "prompts");
+    max_dimensions = config.size("truncate_dim", 0);
+    const Config stored = config.section("prompts");
     for (const auto& item : stored.json().items())
       prompts[item.key()] = stored.get<std::string>(item.key(), "");
-    if (config.has("default_prompt_name"))
-      default_prompt = Config(Json(prompts), config.name() + ": \"prompts\"")
-                           .get<std::string>(config.get<std::string>("default_prompt_name"));
+    if (!config.has("default_prompt_name")) return;
+    const auto found = prompts.find(config.get<std::string>("default_prompt_name"));
+    if (found == prompts.end()) config.refuse("default_prompt_name", "the name of one of the \"prompts\"");
+    default_prompt = found->second;
   }
 };
 

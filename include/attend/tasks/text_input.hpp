@@ -5,6 +5,7 @@
 #include <initializer_list>
 #include <memory>
 #include <span>
+#include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -68,19 +69,24 @@ class TextInput {
   }
 
  private:
-  /// An embedding table may be padded to a round size, or have up to a tenth of its rows to spare.
+  /// An embedding table may be padded to a multiple of 8, 16 and so on to 128. It may also have a tenth of
+  /// its rows to spare, unless the tokens are from vocab.txt, where that is all that a cut file shows.
   static void check_vocabulary(const ModelFiles& files, Index tokens, Index rows) {
-    const Index spare = rows - tokens;
-    const bool padded = rows % 8 == 0 && spare < 128;
-    if (spare >= 0 && (padded || spare <= rows / 10)) return;
-    throw FileError(files.name(), ": the tokenizer has ", tokens, " tokens, but the model has ", rows, "; ",
-                    files.has("tokenizer.json") ? "tokenizer.json" : "vocab.txt",
-                    spare > 0 ? " looks cut short, or" : "", " belongs to another model");
+    const std::string file = text::vocabulary_file(files);
+    const Index spare = rows - tokens, multiple = std::min<Index>(rows & -rows, 128);
+    const bool padded = spare == 0 || (spare > 0 && multiple >= 8 && spare < multiple);
+    const bool few = spare > 0 && spare <= rows / 10, may_be_cut = spare > 0 && file == "vocab.txt";
+    if (padded || (few && !may_be_cut)) return;
+    throw FileError(
+        files.name(), ": the tokenizer has ", tokens, " tokens, but the model has ", rows, "; ", file,
+        may_be_cut ? " looks cut short, or" : "", " belongs to another model, so ", fetch_again,
+        few ? ". If it is whole, save the tokenizer with Transformers, which writes tokenizer.json" : "");
   }
 
-  /// Transformers cuts at the tokenizer's limit, which is often absent or written as 1e30.
+  /// Transformers cuts at the tokenizer's limit, which is often absent, or written as 1e30 or Infinity.
   static Index length_limit(const Config& settings, Index most) {
-    const double limit = settings.get("model_max_length", 0.0);
+    const char* key = "model_max_length";
+    const double limit = settings.section(key).has("__float__") ? 0 : settings.get(key, 0.0);
     return limit >= 1 && limit < static_cast<double>(most) ? static_cast<Index>(limit) : most;
   }
 

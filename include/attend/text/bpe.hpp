@@ -30,7 +30,8 @@ class Bpe final : public Model {
     TokenId left = no_token, right = no_token, merged = no_token;
   };
 
-  static constexpr std::size_t max_word_bytes = 0x7FFF'FFFF;
+  /// Merging a word takes up to 40 times its size in memory.
+  static constexpr std::size_t max_word_bytes = std::size_t{1} << 24;
 
   Bpe(Vocabulary tokens, std::vector<Merge> merges, const BpeOptions& options)
       : Model(std::move(tokens)),
@@ -59,6 +60,9 @@ class Bpe final : public Model {
     Scratch scratch;
     while (!text.empty()) {
       const std::size_t size = byte_level::word_size(text, options_.split_digits);
+      if (size > max_word_bytes)
+        throw ArgumentError("encode: a word or a run of spaces is longer than the limit of ", max_word_bytes,
+                            " bytes");
       if (!stretch.last && size + byte_level::lookahead > text.size()) break;
       encode_word(text.substr(0, size), scratch, ids);
       text.remove_prefix(size);
@@ -105,8 +109,6 @@ class Bpe final : public Model {
 
   /// Always makes the merge of the lowest rank, leftmost first, in O(n log n).
   void encode_word(std::string_view word, Scratch& scratch, std::vector<TokenId>& ids) const {
-    if (word.size() > max_word_bytes)
-      throw ArgumentError("encode: a word has ", word.size(), " bytes; the limit is ", max_word_bytes);
     std::vector<Symbol>& symbols = scratch.symbols;
     std::vector<std::uint64_t>& queue = scratch.queue;
     symbols.clear();

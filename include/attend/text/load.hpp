@@ -18,7 +18,7 @@ namespace attend::text {
 inline TokenId require_token(const Vocabulary& vocabulary, const std::string& token,
                              const std::string& file) {
   const TokenId id = vocabulary.find(token);
-  if (id == no_token) throw FileError(file, " lacks the token \"", token, "\"");
+  if (id == no_token) throw FileError(file, " lacks the token \"", excerpt(token), "\"; ", fetch_again);
   return id;
 }
 
@@ -26,10 +26,10 @@ inline TokenId require_token(const Vocabulary& vocabulary, const std::string& to
 inline std::vector<Config> read_steps(const Config& root, const std::string& key,
                                       const std::string& members) {
   if (!root.has(key)) return {};
-  const Config step = section(root, key);
+  const Config step = root.section(key);
   if (step.get<std::string>("type") != "Sequence") return {step};
   std::vector<Config> steps;
-  for (Json& member : step.get<Json>(members)) steps.emplace_back(std::move(member), root.name());
+  for (const Json& member : step.at(members)) steps.emplace_back(member, root.name());
   return steps;
 }
 
@@ -46,9 +46,23 @@ inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::ve
   WordPieceOptions options;
   options.unknown = require_token(vocabulary, model.get<std::string>("unk_token"), model.name());
   options.prefix = model.get("continuing_subword_prefix", options.prefix);
-  if (model.has("max_input_chars_per_word"))
-    options.max_word_characters = model.size("max_input_chars_per_word");
+  checked_token(options.prefix, model.name());
+  options.max_word_characters = model.size("max_input_chars_per_word", options.max_word_characters);
   return std::make_unique<WordPiece>(std::move(vocabulary), std::move(options));
+}
+
+inline std::vector<Bpe::Merge> find_merges(MergeList spelled, const Vocabulary& vocabulary) {
+  const auto id = [&](std::string_view token) {
+    const TokenId found = vocabulary.find_padded(token);
+    if (found != no_token) return found;
+    throw FileError(spelled.file(), ": a merge needs the missing token \"", excerpt(token), "\"; ",
+                    fetch_again);
+  };
+  std::vector<Bpe::Merge> merges;
+  spelled.for_each([&](std::string_view joined, std::size_t split) {
+    merges.push_back({id(joined.substr(0, split)), id(joined.substr(split)), id(joined)});
+  });
+  return merges;
 }
 
 inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Config>& splits,
@@ -70,21 +84,13 @@ inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Co
   Vocabulary vocabulary = json.take_vocabulary();
   if (model.has("unk_token"))
     options.unknown = require_token(vocabulary, model.get<std::string>("unk_token"), model.name());
-  const auto id = [&](std::string_view token) {
-    const TokenId found = vocabulary.find_padded(token);
-    if (found == no_token) throw FileError(model.name(), ": a merge needs the missing token \"", token, "\"");
-    return found;
-  };
-  std::vector<Bpe::Merge> merges;
-  json.for_each_merge([&](std::string_view joined, std::size_t split) {
-    merges.push_back({id(joined.substr(0, split)), id(joined.substr(split)), id(joined)});
-  });
+  std::vector<Bpe::Merge> merges = find_merges(json.take_merges(), vocabulary);
   return std::make_unique<Bpe>(std::move(vocabulary), std::move(merges), options);
 }
 
 inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& config) {
   TokenizerJson json(file);
-  const Config root = json.take_settings(), model(root.get<Json>("model"), root.name());
+  const Config root = json.take_settings(), model(root.at("model"), root.name());
   // Older files do not name their model.
   const char* implied = model.has("merges")                     ? "BPE"
                         : model.has("max_input_chars_per_word") ? "WordPiece"
@@ -109,47 +115,101 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   }
   config.add_tokens(std::move(added), pipeline);
   read_post_processor(read_steps(root, "post_processor", "processors"), pipeline);
-  pipeline.keeps_end = config.truncates_left(section(root, "truncation"));
+  pipeline.keeps_end = config.truncates_left(root.section("truncation"));
   return pipeline;
 }
 
-inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
-  // Other classes keep a vocab.txt too, and split words in their own ways.
-  require_kind(config.settings(), "tokenizer class for vocab.txt", config.tokenizer_class("BertTokenizer"),
-               {"BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer", "MobileBertTokenizer"});
-  config.set_default("unk_token", "[UNK]");
-  config.set_default("sep_token", "[SEP]");
-  config.set_default("pad_token", "[PAD]");
-  config.set_default("cls_token", "[CLS]");
-  config.set_default("mask_token", "[MASK]");
-
-  Vocabulary vocabulary = read_vocab_txt(file);
-  const WordPieceOptions options{
-      .unknown = require_token(vocabulary, config.special_token("unk_token").content, file.name())};
-  Pipeline pipeline;
-  const Config unstated(Json::object(), file.name());
-  pipeline.normalizer = config.bert_normalizer(unstated);
+/// Completes a pipeline that has no tokenizer.json to state its added tokens and templates.
+inline void add_special_tokens(const TokenizerConfig& config,
+                               void (*use_templates)(TokenId, TokenId, Pipeline&), Pipeline& pipeline) {
   pipeline.normalizer.lowercase |= config.forces_lowercase();
-  pipeline.keeps_end = config.truncates_left(unstated);
-  pipeline.model = std::make_unique<WordPiece>(std::move(vocabulary), options);
+  pipeline.keeps_end = config.truncates_left(Config(Json(), ""));
   config.add_tokens({}, pipeline);
   const auto id = [&](const char* key) {
     const TokenId found = pipeline.find(config.special_token(key).content);
     if (found == no_token) throw FileError(config.settings().name(), ": \"", key, "\" is empty");
     return found;
   };
-  use_bert_templates(id("cls_token"), id("sep_token"), pipeline);
+  use_templates(id("cls_token"), id("sep_token"), pipeline);
+}
+
+inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
+  // Other classes keep a vocab.txt too, and split words in their own ways.
+  require_kind(config.settings(), "tokenizer class for vocab.txt", config.tokenizer_class("BertTokenizer"),
+               {"BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer", "MobileBertTokenizer"});
+  config.set_defaults({{"unk_token", "[UNK]"},
+                       {"sep_token", "[SEP]"},
+                       {"pad_token", "[PAD]"},
+                       {"cls_token", "[CLS]"},
+                       {"mask_token", "[MASK]"}});
+  Vocabulary vocabulary = read_vocab_txt(file);
+  const WordPieceOptions options{
+      .unknown = require_token(vocabulary, config.special_token("unk_token").content, file.name())};
+  Pipeline pipeline;
+  pipeline.normalizer = config.bert_normalizer(Config(Json(), ""));
+  pipeline.model = std::make_unique<WordPiece>(std::move(vocabulary), options);
+  add_special_tokens(config, use_bert_templates, pipeline);
   return pipeline;
 }
 
-inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
-  if (files.has("tokenizer.json"))
-    return load_tokenizer_json(files.open("tokenizer.json"), TokenizerConfig(files, lowercase));
-  if (files.has("vocab.txt"))
-    return load_vocab_txt(files.open("vocab.txt"), TokenizerConfig(files, lowercase));
+/// A merges.txt that is cut short leaves a token which is two others joined, and which no merge makes.
+inline void check_merges_are_whole(const Pipeline& pipeline, const std::vector<Bpe::Merge>& merges,
+                                   const std::string& file) {
+  constexpr std::size_t longest_checked = 32;
+  const Vocabulary& vocabulary = pipeline.model->vocabulary();
+  std::string made(vocabulary.size(), false);
+  for (const Bpe::Merge& merge : merges) made[merge.merged] = true;
+  for (TokenId id = 0; id < vocabulary.size(); ++id) {
+    const std::string_view token = vocabulary.token(id);
+    if (made[id] || token.size() > longest_checked || pipeline.added.contains(id)) continue;
+    for (std::size_t split = 1; split < token.size(); ++split) {
+      if (vocabulary.find_padded(token.substr(0, split)) == no_token ||
+          vocabulary.find_padded(token.substr(split)) == no_token)
+        continue;
+      throw FileError(file, " has no merge that makes \"", token, "\", so it looks cut short; ", fetch_again);
+    }
+  }
+}
+
+inline Pipeline load_vocab_json(const File& file, const File& merges_file, TokenizerConfig config) {
+  // These files do not say how words are split, and models of GPT-2's class differ in that.
+  require_kind(config.settings(), "tokenizer class without tokenizer.json",
+               config.tokenizer_class("RobertaTokenizer"), {"RobertaTokenizer"});
+  config.set_defaults({{"bos_token", "<s>"},
+                       {"eos_token", "</s>"},
+                       {"cls_token", "<s>"},
+                       {"sep_token", "</s>"},
+                       {"unk_token", "<unk>"},
+                       {"pad_token", "<pad>"},
+                       {"mask_token", {{"content", "<mask>"}, {"lstrip", true}}}});
+  Vocabulary vocabulary = TokenizerJson(file, TokenizerJson::Part::vocab).take_vocabulary();
+  require_token(vocabulary, config.special_token("cls_token").content, file.name());
+  const std::vector<Bpe::Merge> merges = find_merges(read_merges_txt(merges_file), vocabulary);
+  Pipeline pipeline;
+  pipeline.model = std::make_unique<Bpe>(
+      std::move(vocabulary), merges, BpeOptions{.prefix_space = config.setting("add_prefix_space", false)});
+  add_special_tokens(config, use_roberta_templates, pipeline);
+  check_merges_are_whole(pipeline, merges, merges_file.name());
+  return pipeline;
+}
+
+/// The name of the file that the tokens are read from.
+inline std::string vocabulary_file(const ModelFiles& files) {
+  for (const char* name : {"tokenizer.json", "vocab.txt", "vocab.json"}) {
+    if (files.has(name)) return name;
+  }
   throw FileError(files.name(),
-                  " has neither tokenizer.json nor vocab.txt; the tokenizers that work are WordPiece in "
-                  "either, and byte-level BPE in tokenizer.json");
+                  " has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; copy the ",
+                  "tokenizer's files from the model that this one was trained from");
+}
+
+inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
+  const std::string name = vocabulary_file(files);
+  const File file = files.open(name);
+  TokenizerConfig config(files, lowercase);
+  if (name == "tokenizer.json") return load_tokenizer_json(file, config);
+  if (name == "vocab.txt") return load_vocab_txt(file, std::move(config));
+  return load_vocab_json(file, files.open("merges.txt"), std::move(config));
 }
 
 }  // namespace attend::text

@@ -9,11 +9,14 @@
 #include <string_view>
 #include <vector>
 
+#include "attend/core/error.hpp"
 #include "attend/text/added_tokens.hpp"
 #include "attend/text/model.hpp"
 #include "attend/text/normalizer.hpp"
 
 namespace attend::text {
+
+inline constexpr std::size_t max_text_bytes = 100'000'000;
 
 /// The special tokens that go around one text.
 struct Template {
@@ -56,6 +59,10 @@ class TokenStream {
   /// The tokens of `text`: all of them, or more than `limit`. They last until the next call.
   std::span<const TokenId> run(std::string_view text, std::size_t limit) {
     constexpr std::size_t bytes_per_token = 4, least_tokens = 16, most_tokens = 2048;
+    if (text.size() > max_text_bytes) {
+      throw ArgumentError("encode: a text has ", text.size(), " bytes; the limit is ", max_text_bytes,
+                          ", so split it");
+    }
     ids_.clear();
     restart();
     Normalizer normalizer(pipeline_.normalizer, pending_);

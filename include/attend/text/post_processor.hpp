@@ -21,26 +21,30 @@ inline void use_roberta_templates(TokenId cls, TokenId sep, Pipeline& pipeline) 
 }
 
 inline TokenId read_special_id(const Config& step, const Json& id, Index size) {
-  if (id.is_number_integer() && id >= 0 && id < size) return id.get<TokenId>();
-  throw FileError(step.name(), ": the post-processor adds the id ", id.dump(), ", but there are ", size,
+  const TokenId value = detail::holds<TokenId>(id) ? id.get<TokenId>() : no_token;
+  if (value >= 0 && value < size) return value;
+  throw FileError(step.name(), ": the post-processor adds the id ", shown(id), ", but there are ", size,
                   " tokens");
 }
 
 /// The "single" or the "pair" of a TemplateProcessing step.
 inline std::vector<PairPiece> read_pieces(const Config& step, const std::string& key, Index size) {
-  const Config specials = section(step, "special_tokens");
+  constexpr std::size_t max_pieces = 64;
+  const Config specials = step.section("special_tokens");
   std::vector<PairPiece> pieces;
-  for (const Json& json : step.get<Json>(key)) {
+  for (const Json& json : step.at(key)) {
     const Config item(json, step.name());
-    const Config piece = section(item, item.has("Sequence") ? "Sequence" : "SpecialToken");
+    const Config piece = item.section(item.has("Sequence") ? "Sequence" : "SpecialToken");
     const auto name = piece.get<std::string>("id");
     const TokenId type = piece.get("type_id", 0);
     if (item.has("Sequence")) {
       pieces.push_back({name == "B" && key == "pair" ? PairPiece::second : PairPiece::first, type});
     } else {
-      for (const Json& id : section(specials, name).get<Json>("ids"))
-        pieces.push_back({read_special_id(step, id, size), type});
+      const Config special = specials.section(name);
+      for (const Json& id : special.at("ids")) pieces.push_back({read_special_id(step, id, size), type});
     }
+    if (pieces.size() > max_pieces || step.at(key).size() > max_pieces)
+      throw FileError(step.name(), ": the post-processor has more than ", max_pieces, " pieces");
   }
   for (const TokenId text : {PairPiece::first, key == "pair" ? PairPiece::second : PairPiece::first}) {
     const auto count =
@@ -61,7 +65,9 @@ inline void read_post_processor(const std::vector<Config>& steps, Pipeline& pipe
       throw FileError(step.name(), ": only one post-processor may add tokens");
     if (kind != "TemplateProcessing") {
       const auto id = [&](const char* key) {
-        return read_special_id(step, step.get<std::pair<Json, Json>>(key).second, pipeline.size);
+        const Json& token = step.at(key);
+        if (!token.is_array() || token.size() != 2) step.refuse(key, "a token and its id");
+        return read_special_id(step, token.back(), pipeline.size);
       };
       (kind == "BertProcessing" ? use_bert_templates : use_roberta_templates)(id("cls"), id("sep"), pipeline);
       continue;

@@ -35,8 +35,8 @@ struct EncodeOptions {
 /// BPE. Invalid bytes read as U+FFFD. It is immutable, cheap to copy and safe to use from many threads.
 class Tokenizer {
  public:
-  /// Reads tokenizer.json, else vocab.txt, with the settings in the files beside it.
-  /// With `lowercase`, text is lowercased whatever they say.
+  /// Reads tokenizer.json, else vocab.txt, else vocab.json and merges.txt, with the settings in the files
+  /// beside it. With `lowercase`, text is lowercased whatever they say.
   static Tokenizer load(const ModelFiles& files, bool lowercase = false) {
     return Tokenizer(text::load_pipeline(files, lowercase));
   }

@@ -2,8 +2,10 @@
 #pragma once
 
 #include <algorithm>
+#include <charconv>
 #include <initializer_list>
 #include <map>
+#include <set>
 #include <string>
 #include <string_view>
 #include <utility>
@@ -11,6 +13,7 @@
 
 #include "attend/io/json.hpp"
 #include "attend/text/pipeline.hpp"
+#include "attend/text/vocabulary_files.hpp"
 
 namespace attend::text {
 
@@ -18,20 +21,15 @@ namespace attend::text {
 inline void require_kind(const Config& where, std::string_view step, std::string_view kind,
                          std::initializer_list<std::string_view> supported) {
   if (std::find(supported.begin(), supported.end(), kind) != supported.end()) return;
-  throw FileError(where.name(), ": the ", step, " \"", kind,
+  throw FileError(where.name(), ": the ", step, " \"", excerpt(kind),
                   "\" is not supported; these are: ", comma_separated(supported));
-}
-
-/// The object or array under `key`, or null, with errors that name the same file.
-inline Config section(const Config& parent, const std::string& key) {
-  return {parent.get<Json>(key, nullptr), parent.name()};
 }
 
 /// An added token, given as its text or as an object.
 inline AddedToken read_added_token(const Json& json, const std::string& file, bool special) {
   const Config token(json.is_string() ? Json{{"content", json}} : json, file);
   special = special || token.get("special", false);
-  return {.content = token.get<std::string>("content"),
+  return {.content = std::string(checked_token(token.get<std::string>("content"), file)),
           .special = special,
           .normalized = token.get("normalized", !special),
           .single_word = token.get("single_word", false),
@@ -47,21 +45,24 @@ class TokenizerConfig {
   TokenizerConfig(const ModelFiles& files, bool lowercase)
       : settings_(read(files, "tokenizer_config.json")), lowercase_(lowercase) {
     if (settings_.has("added_tokens_decoder")) {
-      const Json tokens = settings_.get<Json>("added_tokens_decoder");
-      for (const auto& item : tokens.items()) {
-        const Config entry({{"id", Json::parse(item.key(), nullptr, false)}}, settings_.name());
-        declared_[entry.get<Index>("id")] = read_added_token(item.value(), settings_.name(), false);
+      for (const auto& item : settings_.at("added_tokens_decoder").items()) {
+        const char *begin = item.key().data(), *end = begin + item.key().size();
+        Index id = -1;
+        if (std::from_chars(begin, end, id).ptr != end || id < 0)
+          throw FileError(settings_.name(), ": an added token has the id \"", excerpt(item.key()),
+                          "\", expected a number");
+        declared_[id] = read_added_token(item.value(), settings_.name(), false);
       }
       return;
     }
     Json merged = settings_.json();
     merged.update(read(files, "special_tokens_map.json").json());
     settings_ = Config(std::move(merged), settings_.name());
-    const std::vector<AddedToken> specials = special_tokens();
+    std::set<std::string> specials;
+    for (const AddedToken& token : special_tokens()) specials.insert(token.content);
     const Config added = read(files, "added_tokens.json");
     for (const auto& item : added.json().items()) {
-      const auto same = [&](const AddedToken& token) { return token.content == item.key(); };
-      const bool special = std::any_of(specials.begin(), specials.end(), same);
+      const bool special = specials.contains(item.key());
       declared_[added.get<Index>(item.key())] = read_added_token(item.key(), added.name(), special);
     }
   }
@@ -80,7 +81,7 @@ class TokenizerConfig {
   /// Whether Transformers hands token types to the model. `otherwise` holds if the files name no class.
   bool gives_token_types(bool otherwise) const {
     if (settings_.has("model_input_names")) {
-      const auto names = settings_.get<std::vector<std::string>>("model_input_names");
+      const auto names = settings_.list<std::string>("model_input_names");
       return std::find(names.begin(), names.end(), "token_type_ids") != names.end();
     }
     const std::string name = tokenizer_class("");
@@ -91,15 +92,17 @@ class TokenizerConfig {
     return name.empty() ? otherwise : !is_generic();
   }
 
-  /// Names a special token, unless the files do.
-  void set_default(const std::string& key, const std::string& token) {
+  /// Names those special tokens that the files do not.
+  void set_defaults(std::initializer_list<std::pair<const char*, Json>> tokens) {
     Json json = settings_.json();
-    if (!settings_.has(key)) json[key] = token;
+    for (const auto& [key, token] : tokens) {
+      if (!settings_.has(key)) json[key] = token;
+    }
     settings_ = Config(std::move(json), settings_.name());
   }
 
   AddedToken special_token(const std::string& key) const {
-    return read_added_token(settings_.get<Json>(key), settings_.name(), true);
+    return read_added_token(settings_.at(key), settings_.name(), true);
   }
 
   /// The settings that are stated here replace those of tokenizer.json, except under a generic class.

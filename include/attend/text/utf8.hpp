@@ -33,6 +33,15 @@ constexpr Character character_at(std::string_view text, std::size_t at) {
   return {code, size};
 }
 
+constexpr bool is_utf8(std::string_view text) {
+  for (std::size_t at = 0; at < text.size();) {
+    const Character next = character_at(text, at);
+    if (next.code == 0xFFFD && text.substr(at, next.size) != "\xEF\xBF\xBD") return false;
+    at += next.size;
+  }
+  return true;
+}
+
 /// The character that holds the byte at `at` starts here.
 constexpr std::size_t character_start(std::string_view text, std::size_t at) {
   for (std::size_t back = 0; back < max_character_bytes && back <= at; ++back) {

@@ -40,14 +40,14 @@ inline std::vector<double> load_training_checkpoint(const std::filesystem::path&
     throw FileError(file.string(), " is not a training checkpoint");
   if (const auto version = metadata.get<std::string>("attend_checkpoint");
       version != training_checkpoint_version) {
-    throw FileError(file.string(), " is a checkpoint of format version ", version, ", and only version ",
-                    training_checkpoint_version, " can be read");
+    throw FileError(file.string(), " is a checkpoint of format version ", excerpt(version),
+                    ", and only version ", training_checkpoint_version, " can be read");
   }
-  const Json theirs = parse_json_object(metadata.get<std::string>("settings"), file.string());
+  const Json theirs = parse_json(metadata.get<std::string>("settings"), file.string());
   std::string differences;
   for (const auto& [key, ours] : settings.items()) {
     const Json saved = theirs.value(key, Json());
-    if (saved != ours) differences += concat("; ", key, " was ", saved.dump(), " and is now ", ours.dump());
+    if (saved != ours) differences += concat("; ", key, " was ", shown(saved), " and is now ", shown(ours));
   }
   if (!differences.empty()) throw FileError(file.string(), " belongs to another run", differences);
 
@@ -57,7 +57,11 @@ inline std::vector<double> load_training_checkpoint(const std::filesystem::path&
     const auto found = stored.entries().find(name);
     if (found == stored.entries().end() || found->second.dtype != dtype || found->second.shape != shape)
       throw FileError(file.string(), " has no tensor ", name, " of ", dtype, " ", shape_text(shape));
-    copies.emplace_back(found->second.bytes, to);
+    const std::string_view bytes = found->second.bytes;
+    if (!(found->second.dtype == "F32" ? all_finite<float>(bytes) : all_finite<double>(bytes)))
+      throw FileError(file.string(), " is damaged: ", name, " is not finite; start the run anew");
+    stored.file().release(bytes);
+    copies.emplace_back(bytes, to);
   };
   std::vector<double> losses(stored.entries().at("losses").bytes.size() / sizeof(double));
   if (std::ssize(losses) > total_steps)
