@@ -1,0 +1,108 @@
+// A tokenizer's files with a few texts, and the fixtures' tokenizers with any text.
+#include <algorithm>
+
+#include "attend/text/tokenizer.hpp"
+#include "fuzz/target.hpp"
+
+namespace attend::fuzz {
+namespace {
+
+using Ids = std::vector<TokenId>;
+
+constexpr const char* tokenizer_fixtures[] = {"uncased",     "cased",        "vocab",
+                                              "vocab_cased", "vocab_legacy", "disagreeing",
+                                              "bpe_digits",  "bpe_roberta",  "bpe_files"};
+
+bool in_range(const Tokenizer& tokenizer, const Ids& ids) {
+  return std::all_of(ids.begin(), ids.end(), [&](TokenId id) { return id >= 0 && id < tokenizer.size(); });
+}
+
+/// `room` is the tokens of text that are kept, at least 1.
+void check_cut(const Tokenizer& tokenizer, std::string_view text, const Ids& whole, Index room,
+               bool either_end) {
+  const Encoding cut = tokenizer.encode(text, {.max_length = room, .special_tokens = false});
+  require(std::ssize(cut.ids) == std::min(room, std::ssize(whole)), "a cut text fills its room");
+  require(cut.truncated == (room < std::ssize(whole)), "a cut text says so");
+  require(std::equal(cut.ids.begin(), cut.ids.end(), whole.begin()) ||
+              (either_end && std::equal(cut.ids.rbegin(), cut.ids.rend(), whole.rbegin())),
+          "a cut text is the start of the whole");
+}
+
+void check_windows(const Tokenizer& tokenizer, std::string_view text, const Ids& whole, Index room) {
+  const Index specials = std::ssize(tokenizer.encode("").ids), overlap = room / 3;
+  Index covered = overlap;
+  for (const Encoding& window : tokenizer.encode_windows(text, room + specials, overlap)) {
+    require(in_range(tokenizer, window.ids) && std::ssize(window.ids) <= room + specials, "a window fits");
+    covered += std::ssize(window.ids) - specials - overlap;
+  }
+  require(covered == std::ssize(whole), "the windows cover the text");
+}
+
+void check_pair(const Tokenizer& tokenizer, const TextPair& pair, Index room) {
+  const Index limit = room + std::ssize(tokenizer.encode_pair({}).ids);
+  const Index uncut = std::ssize(tokenizer.encode_pair(pair).ids);
+  const Encoding cut = tokenizer.encode_pair(pair, {.max_length = limit});
+  require(in_range(tokenizer, cut.ids) && cut.types.size() == cut.ids.size(), "a pair has ids and types");
+  require(std::ssize(cut.ids) == std::min(limit, uncut) && cut.truncated == (limit < uncut),
+          "a cut pair fills its room");
+}
+
+void check(const Tokenizer& tokenizer, std::string_view text, Index room, std::size_t split,
+           bool either_end) {
+  const Ids whole = tokenizer.encode(text, {.special_tokens = false}).ids;
+  require(in_range(tokenizer, whole), "ids are in range");
+  static_cast<void>(tokenizer.decode(whole, false));
+  check_cut(tokenizer, text, whole, room, either_end);
+  check_windows(tokenizer, text, whole, room);
+  check_pair(tokenizer, {text.substr(0, split), text.substr(split)}, room);
+}
+
+void load_tokenizer(std::string_view input) {
+  const Unpacked unpacked(input);
+  const Tokenizer loaded = Tokenizer::load(unpacked.files(), input.size() % 8 == 0);
+  std::string text = "The caf\u00e9's  film\n2024 \u4e2d\u0301\xff unbelievable ";
+  for (Index id = std::max<Index>(loaded.size() - 8, 0); id < loaded.size(); ++id)  // often the added tokens
+    text.append(loaded.token(static_cast<TokenId>(id))).append(id % 3, ' ');
+  check(loaded, text, 1 + std::ssize(input) % 40, 11, true);
+}
+
+std::vector<std::string> tokenizer_seeds() {
+  std::vector<std::string> seeds;
+  for (const char* name : tokenizer_fixtures)
+    seeds.push_back(pack(bundle_of(concat("text/", name), {"token", "vocab", "merges"})));
+  return seeds;
+}
+
+/// The first three bytes choose the tokenizer, the length to cut to, and where a pair is split.
+void encode_text(std::string_view input) {
+  static const std::vector<Tokenizer> tokenizers = [] {
+    std::vector<Tokenizer> all;
+    for (const char* name : tokenizer_fixtures) all.push_back(Tokenizer::load(fixture("text") / name));
+    return all;
+  }();
+  if (input.size() < 3) return;
+  const auto choice = [&](int i) { return static_cast<unsigned char>(input[i]); };
+  const std::string_view text = input.substr(3);
+  try {
+    check(tokenizers[choice(0) % tokenizers.size()], text, 1 + choice(1), text.size() * choice(2) / 255,
+          false);
+  } catch (const Error& error) {
+    require(false, error.what());  // every text can be encoded
+  }
+}
+
+std::vector<std::string> text_seeds() {
+  std::vector<std::string> seeds;
+  for (const std::string& text : Config(File::open(fixture("text/texts.json"))).list<std::string>("texts")) {
+    for (char which = 0; which < std::ssize(tokenizer_fixtures); ++which)
+      seeds.push_back(concat(which, "\x14\x60", text, text, text));
+  }
+  return seeds;
+}
+
+}  // namespace
+
+const Target tokenizer{load_tokenizer, tokenizer_seeds};
+const Target text{encode_text, text_seeds};
+
+}  // namespace attend::fuzz
