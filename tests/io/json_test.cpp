@@ -38,11 +38,19 @@ TEST(Json, BoundsSize) {
   EXPECT_THAT([&] { parse_json(text, "c.json"); }, fails_with("c.json", "100000001", "limit"));
 }
 
+TEST(Json, BoundsOneStringAndOneGap) {
+  const auto too_long = fails_with("c.json", "over 10000000 bytes");
+  EXPECT_THAT(parsing("{\"a\":" + std::string(max_json_stretch, '\n') + "1}"), too_long);
+  const std::string half(max_json_stretch / 2, 'x');
+  EXPECT_THAT(parsing("{\"a\":\"" + half + "\\\"" + half + "\"}"), too_long);
+  EXPECT_EQ(config_of("{\"a\":\"" + half + "\",\"b\":\"" + half + "\"}").json().size(), 2);
+}
+
 TEST(Json, BoundsTheNumberOfValues) {
   std::string list = "[0";
   for (Index i = 2; i < max_json_values; ++i) list += ",0";
   EXPECT_EQ(std::ssize(parse_json(list + "]", "c.json", Json::value_t::array)), max_json_values - 1);
-  EXPECT_THAT(parsing(list + ",0]"), fails_with("c.json has more than 1000000 values"));
+  EXPECT_THAT(parsing(list + ",0]"), fails_with("c.json has more than 500000 values"));
 }
 
 TEST(Json, AMessageHasThePlaceAndTheWayOutButNotTheFile) {

@@ -1,7 +1,6 @@
 // Files of settings, as Python writes them.
 #pragma once
 
-#include <algorithm>
 #include <concepts>
 #include <cstdint>
 #include <string>
@@ -19,8 +18,9 @@ namespace detail {
 inline std::string with_floats_tagged(std::string_view text) {
   std::string tagged;
   std::size_t copied = 0;
+  Index words = 0;  // past the limit on values, the parser stops before it sees the rest
   bool quoted = false;
-  for (std::size_t at = 0; at < text.size() && tagged.size() <= max_json_bytes; ++at) {
+  for (std::size_t at = 0; at < text.size() && words <= max_json_values; ++at) {
     if (text[at] == '\\') {
       ++at;
     } else if (text[at] == '"') {
@@ -31,6 +31,7 @@ inline std::string with_floats_tagged(std::string_view text) {
         tagged.append(text.substr(copied, at - copied)).append(R"({"__float__":")").append(word) += "\"}";
         copied = at + word.size();
         at = copied - 1;
+        ++words;
         break;
       }
     }
@@ -51,6 +52,9 @@ bool holds(const Json& json) {
 
 }  // namespace detail
 
+/// Whether it stands for NaN or an infinity.
+inline bool is_tagged_float(const Json& json) { return json.contains("__float__"); }
+
 /// A value as a message shows it.
 inline std::string shown(const Json& json) { return excerpt(json.dump()); }
 
@@ -58,7 +62,7 @@ inline std::string shown(const Json& json) { return excerpt(json.dump()); }
 inline Json parse_json(std::string_view text, const std::string& name,
                        Json::value_t expected = Json::value_t::object) {
   JsonReader reader(name);
-  if (text.size() > max_json_bytes) return reader.read(text, expected);  // which refuses it
+  reader.check_size(text);
   return reader.read(detail::with_floats_tagged(text), expected);
 }
 

@@ -17,7 +17,8 @@ using Json = nlohmann::json;
 
 inline constexpr int max_json_depth = 64;  // copying and printing a document recurse
 inline constexpr std::size_t max_json_bytes = 100'000'000;
-inline constexpr Index max_json_values = 1'000'000;  // one can take a hundred times its text in memory
+inline constexpr std::size_t max_json_stretch = 10'000'000;  // the parser keeps one for its error message
+inline constexpr Index max_json_values = 500'000;  // one can take a hundred times its text in memory
 
 enum class RepeatedKeys : std::uint8_t { keep_last, refuse };
 
@@ -28,10 +29,22 @@ class JsonReader : protected Json::json_sax_t {
   explicit JsonReader(std::string name, RepeatedKeys repeated = RepeatedKeys::keep_last)
       : name_(std::move(name)), repeated_(repeated) {}
 
-  /// `expected` is an object or an array.
-  Json read(std::string_view text, Json::value_t expected) {
+  /// Bounds the whole text, and each stretch between two quotes: a string, or what lies between strings.
+  void check_size(std::string_view text) const {
     if (text.size() > max_json_bytes)
       throw FileError(name_, " has ", text.size(), " bytes of JSON; the limit is ", max_json_bytes);
+    while (text.size() > max_json_stretch) {
+      std::size_t quote = text.rfind('"', max_json_stretch);
+      while (quote != text.npos && quote > 0 && text[quote - 1] == '\\') quote = text.rfind('"', quote - 1);
+      if (quote == text.npos)
+        throw FileError(name_, " has a string, or a stretch with none, of over ", max_json_stretch, " bytes");
+      text.remove_prefix(quote + 1);
+    }
+  }
+
+  /// `expected` is an object or an array.
+  Json read(std::string_view text, Json::value_t expected) {
+    check_size(text);
     // Json::sax_parse does just this, but makes every program compile five binary formats too.
     auto input = nlohmann::detail::input_adapter(text.data(), text.data() + text.size());
     nlohmann::detail::parser<Json, decltype(input)>(std::move(input))

@@ -57,7 +57,7 @@ struct DecoderConfig {
     if (config.has(key) && !config.at(key).is_object()) config.refuse(key, "an object");
     const Config rope(config.get(key, Json()), concat(key, " of ", config.name()));
     for (const auto& item : rope.json().items()) {
-      if (item.value().is_object())
+      if (item.value().is_object() && !is_tagged_float(item.value()))
         throw FileError(rope.name(), ": settings by layer type, as for \"", item.key(),
                         "\", are not supported");
     }

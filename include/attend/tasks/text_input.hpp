@@ -86,7 +86,7 @@ class TextInput {
   /// Transformers cuts at the tokenizer's limit, which is often absent, or written as 1e30 or Infinity.
   static Index length_limit(const Config& settings, Index most) {
     const char* key = "model_max_length";
-    const double limit = settings.section(key).has("__float__") ? 0 : settings.get(key, 0.0);
+    const double limit = is_tagged_float(settings.get(key, Json())) ? 0 : settings.get(key, 0.0);
     return limit >= 1 && limit < static_cast<double>(most) ? static_cast<Index>(limit) : most;
   }
 

@@ -94,7 +94,6 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   // Older files do not name their model.
   const char* implied = model.has("merges")                     ? "BPE"
                         : model.has("max_input_chars_per_word") ? "WordPiece"
-                        : model.has("unk_id")                   ? "Unigram"
                                                                 : "WordLevel";
   const auto kind = model.get<std::string>("type", implied);
   require_kind(root, "model", kind, {"WordPiece", "BPE"});

@@ -34,7 +34,9 @@ constexpr Character character_at(std::string_view text, std::size_t at) {
 }
 
 constexpr bool is_utf8(std::string_view text) {
-  for (std::size_t at = 0; at < text.size();) {
+  std::size_t at = 0;
+  while (at < text.size() && static_cast<unsigned char>(text[at]) < 0x80) ++at;
+  while (at < text.size()) {
     const Character next = character_at(text, at);
     if (next.code == 0xFFFD && text.substr(at, next.size) != "\xEF\xBF\xBD") return false;
     at += next.size;

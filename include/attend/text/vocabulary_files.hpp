@@ -160,6 +160,9 @@ class TokenizerJson final : private JsonReader {
   bool end_object() override { return parts_.pop_back(), JsonReader::end_object(); }
 
   bool start_array(std::size_t size) override {
+    // Only that model lists its tokens, and reading them all would just run into the limit on values.
+    if (at(Part::model, "vocab"))
+      throw FileError(name(), ": the model \"Unigram\" is not supported; these are: WordPiece, BPE");
     if (part() == Part::merges) {
       merge_start_ = merges_.parts();
       parts_.push_back(Part::merge);
