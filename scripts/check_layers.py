@@ -5,6 +5,7 @@ import ctypes.util
 import re
 import sys
 from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
@@ -31,6 +32,7 @@ RULES = [
         [SYSTEM],
     ),
     ("tests for the system", r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)", [SYSTEM]),
+    ("uses a file descriptor", r"\b(O_[A-Z]+|STD[A-Z]+_FILENO)\b", [SYSTEM]),
     ("needs more than Eigen", r"nlohmann", ["io/", "text/"]),
 ]
 
@@ -38,7 +40,7 @@ RULES = [
 def faults(header: Path) -> Iterator[str]:
     name = header.relative_to(HEADERS).as_posix()
     layer = name.split("/")[0].removesuffix(".hpp")
-    if "/" in name and f'"attend/{name}"' not in reachable_text(HEADERS / f"{layer}.hpp"):
+    if "/" in name and header not in reachable(HEADERS / f"{layer}.hpp"):
         yield f"{name}: is not reached from {layer}.hpp"
     for number, line in enumerate(header.read_text().splitlines(), 1):
         code = line.split("//")[0]
@@ -50,30 +52,35 @@ def faults(header: Path) -> Iterator[str]:
                 yield f"{name}:{number}: {fault}"
 
 
+def bare_code(source: Path) -> str:
+    """Without comments and strings."""
+    return re.sub(r'//.*|"(\\.|[^"\\\n])*"', "", source.read_text())
+
+
+@cache
+def declared(source: Path) -> set[str]:
+    """Roughly: the names that follow a type."""
+    return set(re.findall(r"\b(?!return|else|throw)\w[\w:]*[>&*]* (\w+)(?=\(| =|[,;)])", bare_code(source)))
+
+
 def system_calls(source: Path) -> Iterator[str]:
     """Calls into the C library without std::. Including system.hpp declares them, so they would compile."""
     name = source.relative_to(HEADERS).as_posix()
-    code = re.sub(r'//.*|"(\\.|[^"\\\n])*"', "", source.read_text())
-    own = {
-        *NOT_SYSTEM_CALLS,
-        *re.findall(r"\b(?!return|else|throw)\w[\w:]*[>&*]* (\w+)(?:\(| =|[,;)])", code),
-    }
+    if name == SYSTEM:
+        return
+    own = NOT_SYSTEM_CALLS.union(*map(declared, reachable(source) - {HEADERS / SYSTEM}))
+    code = bare_code(source)
     for call in re.finditer(r"(?<![\w.>:])(::)?([a-z_]\w*)\(", code):
-        if name != SYSTEM and hasattr(C_LIBRARY, call[2]) and (call[1] or call[2] not in own):
+        if hasattr(C_LIBRARY, call[2]) and (call[1] or call[2] not in own):
             number = code.count("\n", 0, call.start()) + 1
             yield f"{name}:{number}: calls the system's {call[2]}"
 
 
-def reachable_text(header: Path) -> str:
-    """The text of a header and of everything of ours that it includes."""
-    texts: dict[Path, str] = {}
-    pending = [header]
-    while pending:
-        path = pending.pop()
-        if path not in texts:
-            texts[path] = path.read_text()
-            pending += [HEADERS / name for name in re.findall(r'#include "attend/(.+)"', texts[path])]
-    return "".join(texts.values())
+@cache
+def reachable(source: Path) -> set[Path]:
+    """A file and everything of ours that it includes."""
+    names = re.findall(r'#include "attend/(.+)"', source.read_text())
+    return {source}.union(*(reachable(HEADERS / name) for name in names))
 
 
 def main() -> int:

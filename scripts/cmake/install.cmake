@@ -4,7 +4,7 @@ include(GNUInstallDirs)
 
 # The package finds each dependency that came from the system. The headers of a fetched one are installed with it.
 set(package_dir ${CMAKE_INSTALL_DATADIR}/cmake/attend)
-set(system_dependencies)
+set(find_dependencies)
 set(pc_requires)
 set(pc_cflags -pthread [[-I${includedir}]])
 set(pc_dependencies [[-I${includedir}/attend/dependencies]])
@@ -13,7 +13,7 @@ target_include_directories(attend INTERFACE $<INSTALL_INTERFACE:${CMAKE_INSTALL_
 
 macro(attend_export_dependency name target headers)
   if(${name}_FOUND)
-    list(APPEND system_dependencies ${name})
+    string(APPEND find_dependencies "find_dependency(${name})\n")
     string(TOLOWER ${name} pc_name)
     list(APPEND pc_requires ${pc_name})
     target_link_libraries(attend INTERFACE $<INSTALL_INTERFACE:${target}>)
@@ -27,7 +27,7 @@ attend_export_dependency(Eigen3 Eigen3::Eigen ${eigen3_SOURCE_DIR}/Eigen)
 attend_export_dependency(nlohmann_json nlohmann_json::nlohmann_json ${nlohmann_json_SOURCE_DIR}/include/nlohmann)
 
 if(ATTEND_CUDA)
-  list(APPEND system_dependencies CUDAToolkit)
+  string(APPEND find_dependencies "find_dependency(CUDAToolkit ${CUDAToolkit_VERSION_MAJOR})\n")
   install(TARGETS attend_cuda EXPORT attend-targets)
   list(APPEND pc_cflags -DATTEND_CUDA)
   list(APPEND pc_libs [[-L${libdir}]] -lattend_cuda -L${CUDAToolkit_LIBRARY_DIR} -lcudart_static -lcublasLt -ldl -lrt)
