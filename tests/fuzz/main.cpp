@@ -24,7 +24,7 @@ class JsonMutator {
     const std::size_t size = name.ends_with(".safetensors") ? contents.find('\n') : contents.size();
     Json json;
     try {
-      json = JsonReader(name).read(contents.substr(0, size), contents.starts_with('[') ? array : object);
+      json = JsonReader(name).parse(contents.substr(0, size), contents.starts_with('[') ? array : object);
     } catch (const FileError&) {
       return false;
     }
@@ -32,6 +32,8 @@ class JsonMutator {
     Json& place = somewhere_in(json);
     if (place.is_structured() && !place.empty() && below(4) == 0) {
       place.erase(std::next(place.begin(), below(place.size())));
+    } else if (place.is_structured() && !place.empty() && below(4) == 0) {
+      std::next(place.begin(), below(place.size()))->swap(*std::next(place.begin(), below(place.size())));
     } else if (place.is_object() && (&place == &json || below(4) > 0)) {
       place[word()] = value;
     } else if (place.is_array() && below(2) == 0) {

@@ -73,19 +73,35 @@ std::vector<std::string> tokenizer_seeds() {
   return seeds;
 }
 
+/// A cut hides the tokens at the end of the last chunk that was read, so this looks at them all.
+void check_chunks(const attend::text::Pipeline& pipeline, std::string_view text, std::size_t limit) {
+  attend::text::TokenStream in_one(pipeline), in_chunks(pipeline);
+  const auto whole = in_one.run(text, SIZE_MAX), start = in_chunks.run(text, limit);
+  require(start.size() <= whole.size() && std::equal(start.begin(), start.end(), whole.begin()),
+          "where a chunk ends changes no token");
+}
+
 /// The first three bytes choose the tokenizer, the length to cut to, and where a pair is split.
 void encode_text(std::string_view input) {
-  static const std::vector<Tokenizer> tokenizers = [] {
-    std::vector<Tokenizer> all;
-    for (const char* name : tokenizer_fixtures) all.push_back(Tokenizer::load(fixture("text") / name));
+  struct Loaded {
+    Tokenizer tokenizer;
+    attend::text::Pipeline pipeline;
+  };
+  static const std::vector<Loaded> tokenizers = [] {
+    std::vector<Loaded> all;
+    for (const char* name : tokenizer_fixtures) {
+      const ModelFiles files(fixture("text") / name);
+      all.push_back({Tokenizer::load(files), attend::text::load_pipeline(files)});
+    }
     return all;
   }();
   if (input.size() < 3) return;
   const auto choice = [&](int i) { return static_cast<unsigned char>(input[i]); };
   const std::string_view text = input.substr(3);
+  const Loaded& chosen = tokenizers[choice(0) % tokenizers.size()];
   try {
-    check(tokenizers[choice(0) % tokenizers.size()], text, 1 + choice(1), text.size() * choice(2) / 255,
-          false);
+    check_chunks(chosen.pipeline, text, choice(1) % 48);
+    check(chosen.tokenizer, text, 1 + choice(1), text.size() * choice(2) / 255, false);
   } catch (const Error& error) {
     require(false, error.what());  // every text can be encoded
   }
@@ -94,8 +110,8 @@ void encode_text(std::string_view input) {
 std::vector<std::string> text_seeds() {
   std::vector<std::string> seeds;
   for (const std::string& text : Config(File::open(fixture("text/texts.json"))).list<std::string>("texts")) {
-    for (char which = 0; which < std::ssize(tokenizer_fixtures); ++which)
-      seeds.push_back(concat(which, "\x14\x60", text, text, text));
+    for (Index which = 0; which < std::ssize(tokenizer_fixtures); ++which)
+      seeds.push_back(concat(static_cast<char>(which), "\x14\x60", text, text, text));
   }
   return seeds;
 }

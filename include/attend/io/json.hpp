@@ -63,7 +63,7 @@ inline Json parse_json(std::string_view text, const std::string& name,
                        Json::value_t expected = Json::value_t::object) {
   JsonReader reader(name);
   reader.check_size(text);
-  return reader.read(detail::with_floats_tagged(text), expected);
+  return reader.parse(detail::with_floats_tagged(text), expected);
 }
 
 /// A JSON object of settings, such as config.json. Errors name the file and the key. Null counts as absent.

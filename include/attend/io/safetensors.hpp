@@ -53,8 +53,8 @@ class Safetensors {
   explicit Safetensors(File file) : file_(std::move(file)) {
     const std::string_view header = header_text();
     const std::string_view data = file_.bytes().substr(sizeof(std::uint64_t) + header.size());
-    const Json json =
-        JsonReader("the header of " + file_.name(), RepeatedKeys::refuse).read(header, Json::value_t::object);
+    const Json json = JsonReader("the header of " + file_.name(), RepeatedKeys::refuse)
+                          .parse(header, Json::value_t::object);
     for (const auto& [name, value] : json.items()) {
       if (name == "__metadata__") {
         read_metadata(value);

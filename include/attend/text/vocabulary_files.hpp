@@ -109,7 +109,7 @@ class TokenizerJson final : private JsonReader {
   /// The `whole` of vocab.json is a `vocab`.
   explicit TokenizerJson(const File& file, Part whole = Part::root)
       : JsonReader(file.name()), whole_(whole), merges_(file.name()) {
-    settings_ = read(file.bytes(), Json::value_t::object);
+    settings_ = parse(file.bytes(), Json::value_t::object);
   }
 
   Config take_settings() { return {std::move(settings_), name()}; }
