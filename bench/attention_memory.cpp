@@ -1,17 +1,11 @@
 // The memory that attention needs beyond its inputs and output. It is a program of its own, so that the
 // process's peak is this call's.
 #include <benchmark/benchmark.h>
-#include <sys/resource.h>
 
 #include "attend/ops/attention.hpp"
+#include "support.hpp"
 
 namespace {
-
-double peak_megabytes() {
-  rusage usage{};
-  getrusage(RUSAGE_SELF, &usage);
-  return static_cast<double>(usage.ru_maxrss) / 1000;
-}
 
 void causal_attention_memory(benchmark::State& state) {
   const attend::Tensor<float, 4> q(1, 9, state.range(0), 64), k(1, 3, state.range(0), 64), v(k.shape());

@@ -14,17 +14,11 @@
 #include <thread>
 
 #include "attend/tasks/text_classifier.hpp"
+#include "support.hpp"
 
 namespace {
 
 std::atomic<std::size_t> largest_allocation = 0;
-
-const char* model_folder(benchmark::State& state) {
-  const char* folder = std::getenv("ATTEND_MODEL");
-  if (folder == nullptr)
-    state.SkipWithError("skipped: set ATTEND_MODEL to the folder that `attend info` prints");
-  return folder;
-}
 
 void load(benchmark::State& state, attend::Precision precision) {
   const char* folder = model_folder(state);

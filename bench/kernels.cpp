@@ -25,9 +25,10 @@ void count_operations(benchmark::State& state, Index operations) {
 template <class T>
 void linear(benchmark::State& state) {
   const Index rows = state.range(0), inputs = state.range(1), outputs = state.range(2);
-  const attend::Cpu<T> cpu;
+  using Backend = attend::Cpu<attend::AnyPrecision>;
+  const Backend cpu(attend::shared_executor(), attend::cpu::Products<T>());
   const auto weight = attend::Parameter<>::of(noise<float, 2>({outputs, inputs}));
-  std::vector<typename attend::Cpu<T>::Linear> layers(42'000'000 / (inputs * outputs));
+  std::vector<Backend::Linear> layers(42'000'000 / (inputs * outputs));
   for (auto& layer : layers) layer = cpu.pack_linear(weight);
   const auto x = cpu.upload(attend::const_view(noise<float, 2>({rows, inputs})));
   std::size_t next = 0;

@@ -12,6 +12,12 @@ HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
 LAYERS = ["core", "simd", "cpu", "cuda", "ops", "io", "text", "nn", "train", "tasks"]
 SYSTEM = "core/system.hpp"
 C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
+# These hold what crosses between files with different instruction sets, or what nvcc compiles.
+SHARED = {
+    *(f"core/{name}.hpp" for name in "adamw_step aligned_buffer dropout eigen epilogue error".split()),
+    *(f"core/{name}.hpp" for name in "executor index tensor".split()),
+    *("cuda/launchers.hpp", "cuda/stream.hpp", "tasks/load_options.hpp"),
+}
 NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 
 # What a line must not do, how to spot it, and the places that may.
@@ -19,9 +25,13 @@ RULES = [
     (
         "uses an intrinsic or Eigen's internals",
         r"\b_mm\d*_|\basm\b|\b__m\d{3}|Eigen::internal|\beigen::",
-        ["simd/"],
+        ["simd/", "core/target.hpp"],
     ),
-    ("tests the instruction set", r"#\s*(el)?if.*(AVX|NEON|VECTORIZE)", ["simd/", "core/eigen.hpp"]),
+    (
+        "tests the instruction set",
+        r"#\s*(el)?if.*(AVX|NEON|VECTORIZE)",
+        ["simd/", "core/eigen.hpp", "core/target.hpp"],
+    ),
     ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["tasks/factory.hpp"]),
     ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
@@ -42,6 +52,9 @@ def faults(header: Path) -> Iterator[str]:
     layer = name.split("/")[0].removesuffix(".hpp")
     if "/" in name and header not in reachable(HEADERS / f"{layer}.hpp"):
         yield f"{name}: is not reached from {layer}.hpp"
+    if "/" in name and name not in SHARED:
+        if "ATTEND_ISA" not in header.read_text() or "#define ATTEND_ISA" not in reachable_text(header):
+            yield f"{name}: is not in the namespace ATTEND_ISA of core/target.hpp"
     for number, line in enumerate(header.read_text().splitlines(), 1):
         code = line.split("//")[0]
         included = re.match(r'#include "attend/(\w+)', code)

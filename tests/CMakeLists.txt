@@ -17,16 +17,27 @@ foreach(folder core simd cpu ops io text nn train tasks backend)
   endif()
 endforeach()
 
+# scripts/fuzz builds these. They are listed so that clang-tidy finds how to compile them.
+file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
+add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
+target_include_directories(fuzz_sources PRIVATE .)
+target_compile_definitions(fuzz_sources PRIVATE ATTEND_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_link_libraries(fuzz_sources PRIVATE attend_internal)
+
 if(ATTEND_CUDA)
   add_subdirectory(cuda)
 endif()
 
 add_subdirectory(consumer)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64" AND NOT ATTEND_SANITIZE)
+  add_subdirectory(mixed)
+endif()
 
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
   add_test(NAME Example.RopeAttention COMMAND rope_attention)  # it fails if its two runs differ
   add_test(NAME Example.AttentionWalkthrough COMMAND attention_walkthrough heat_map.svg)
+  add_test(NAME Example.Attention COMMAND attention)
   set(models ${CMAKE_CURRENT_SOURCE_DIR}/fixtures/models)
   add_test(NAME Example.FromMemory COMMAND from_memory ${models}/bert good)
   add_test(NAME Example.HostThreads COMMAND host_threads ${models}/bert good)

@@ -18,6 +18,7 @@
 #include "attend/core/scratch.hpp"
 #include "attend/core/scratch_pool.hpp"
 #include "attend/core/system.hpp"
+#include "attend/core/target.hpp"
 #include "attend/core/tensor.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"

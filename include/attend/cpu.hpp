@@ -19,6 +19,7 @@
 #include "attend/cpu/norm.hpp"
 #include "attend/cpu/norm_backward.hpp"
 #include "attend/cpu/packing.hpp"
+#include "attend/cpu/products.hpp"
 #include "attend/cpu/quantize.hpp"
 #include "attend/cpu/rope.hpp"
 #include "attend/cpu/rows.hpp"

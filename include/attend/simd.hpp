@@ -6,5 +6,4 @@
 #include "attend/simd/integer_dot.hpp"
 #include "attend/simd/lanes.hpp"
 #include "attend/simd/math.hpp"
-#include "attend/simd/target.hpp"
 #include "attend/simd/vec.hpp"

@@ -53,6 +53,26 @@ TEST(GpuModel, GradientsAndTenStepsWithDropoutMatchTheCpus) {
   }
 }
 
+TEST(GpuModel, ACheckpointResumesOnTheOtherDevice) {
+  auto run = TrainingRun::random("distilbert");
+  run.options.max_steps = 4;
+  run.options.load = {.device = Device::cpu};
+  const std::vector<double> expected = run.finish().losses();
+  for (const bool from_gpu : {false, true}) {
+    const auto on = [&](bool gpu) {
+      run.options.load = gpu ? tested_options() : LoadOptions{.device = Device::cpu};
+      return run.start();
+    };
+    const TempDir dir;
+    ClassifierTrainer first = on(from_gpu), second = on(!from_gpu);
+    first.run([](const TrainStep& step) { return step.step < 2; });
+    first.save_checkpoint(dir.path() / "checkpoint");
+    second.resume(dir.path() / "checkpoint");
+    EXPECT_TRUE(second.run());
+    EXPECT_THAT(second.losses(), losses_near(expected, 1e-4));
+  }
+}
+
 TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchWithItsTotals) {
   Numbers numbers(41);
   const auto text = [&](Index words) {
@@ -156,6 +176,13 @@ TEST(GpuMemory, AClassifierThatRunsOutStaysUsable) {
 TEST(GpuMemory, ATrainerThatRunsOutStaysUsable) {
   auto run = TestedRun::random("distilbert");
   run.options.max_steps = 3;
+  // On a GPU, a step must need more than the gaps in a full pool, and than the packed weights that it frees.
+  const TrainingSet few = run.data;
+  for (Index copy = 1; copy < sized(400, 1); ++copy) {
+    run.data.texts.insert(run.data.texts.end(), few.texts.begin(), few.texts.end());
+    run.data.labels.insert(run.data.labels.end(), few.labels.begin(), few.labels.end());
+  }
+  run.options.batch_size *= sized(400, 1);
   const ClassifierTrainer expected = run.finish();
   FullPool pool;
   run.options.load.stream = pool.stream;

@@ -35,10 +35,11 @@ class TextGeneratorTest : public ::testing::Test {
   }
 
   /// The first few logits after `text`.
-  template <class B = Cpu<>>
+  template <class T = float>
   std::vector<float> logits(const std::string& text) {
     const ModelFiles files = model.files();
-    const Decoder<B> decoder(DecoderConfig(Config(model.config, "config.json")), files);
+    const Decoder decoder(DecoderConfig(Config(model.config, "config.json")), files,
+                          Cpu<AnyPrecision>(shared_executor(), cpu::Products<T>()));
     Tensor<float, 1> all(decoder.config().vocabulary);
     auto cache = decoder.make_cache();
     decoder.forward_into(all, Tokenizer::load(files).encode(text).ids, cache);

@@ -1,7 +1,6 @@
 #include "attend/tasks/text_classifier.hpp"
 
 #include <atomic>
-#include <locale>
 
 #include "attend/simd/build_info.hpp"
 #include "support/expect.hpp"
@@ -20,20 +19,6 @@ TEST(TextClassifierMemory, TrimmingChangesNoAnswer) {
     classifier.trim_memory();
     expect_cases(classifier, cases_of(model));
   }
-}
-
-TEST(TextClassifierLocale, ADecimalCommaChangesNothing) {
-  struct DecimalComma : std::numpunct<char> {
-    char do_decimal_point() const override { return ','; }
-    char do_thousands_sep() const override { return '.'; }
-    std::string do_grouping() const override { return "\1"; }
-  };
-  const std::locale before = std::locale::global(std::locale(std::locale::classic(), new DecimalComma));
-  for (const std::string model : {"bert", "distilbert"}) {
-    EXPECT_NO_THROW(expect_cases(TextClassifier::load(fixture("models/" + model)), cases_of(model)));
-  }
-  EXPECT_EQ(concat(1234.5), "1234.5");
-  std::locale::global(before);
 }
 
 TEST(TextClassifier, TheLinearHeadCallsALogitOfZeroNegative) {

@@ -18,9 +18,9 @@ TEST_F(TextGeneratorTest, EachPrecisionStaysNearFp32) {
   const auto near_fp32 = [&](float tolerance) {
     return ::testing::Pointwise(::testing::FloatNear(tolerance), logits(prompt));
   };
-  EXPECT_THAT(logits<Cpu<bfloat16>>(prompt), near_fp32(0.1F));
-  EXPECT_THAT(logits<Cpu<std::int16_t>>(prompt), near_fp32(0.1F));
-  EXPECT_THAT(logits<Cpu<std::int8_t>>(prompt), near_fp32(0.5F));
+  EXPECT_THAT(logits<bfloat16>(prompt), near_fp32(0.1F));
+  EXPECT_THAT(logits<std::int16_t>(prompt), near_fp32(0.1F));
+  EXPECT_THAT(logits<std::int8_t>(prompt), near_fp32(0.5F));
 }
 
 TEST_F(TextGeneratorTest, StopsAtTheEndIdsOfTheGenerationConfigElseOfTheConfig) {

@@ -7,7 +7,7 @@
 
 #include "attend/core/aligned_buffer.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// Memory for weights that live and die together. They lie end to end in a few large blocks, so nearly all
 /// of it is in huge pages, which are far quicker to fill. A block is freed with the last piece of it.
@@ -34,4 +34,4 @@ class Arena {
   Index used_ = 0;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

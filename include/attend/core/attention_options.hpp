@@ -1,15 +1,15 @@
 #pragma once
 
+#include <algorithm>
 #include <cstdint>
 #include <initializer_list>
 #include <optional>
 #include <span>
-#include <variant>
 #include <vector>
 
 #include "attend/core/view.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The order of the axes of Q, K, V and the output.
 enum class Layout : std::uint8_t {
@@ -38,21 +38,27 @@ class OptionalView {
   template <TensorLike X>
   requires(rank_of<X> <= Rank && (std::same_as<ScalarOf<X>, std::remove_const_t<Ts>> || ...))
       OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it is not TensorLike itself
-      : view_(lift(attend::view(x))) {}
+  {
+    hold(attend::view(x));
+  }
 
   /// A tensor on a GPU.
   template <class X>
   requires requires(X& x) { x.view().addresses(); }
   OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it has no view itself
-      : view_(lift(x.view().addresses())), on_device_(true) {}
+      : on_device_(true) {
+    hold(x.view().addresses());
+  }
 
-  explicit operator bool() const { return view_.has_value(); }
+  explicit operator bool() const { return type_ >= 0; }
   bool on_device() const { return on_device_; }
 
   /// Calls `f` with the view, if there is one.
   template <class F>
   void visit_anywhere(const F& f) const {
-    if (view_) std::visit(f, *view_);
+    int type = 0;
+    ((type_ == type++ ? void(f(TensorView<Ts, Rank>(static_cast<Ts*>(data_), shape_, strides_))) : void()),
+     ...);
   }
 
   /// The same for an `f` that reads or writes its elements.
@@ -64,15 +70,21 @@ class OptionalView {
 
  private:
   template <class T, int From>
-  static auto lift(TensorView<T, From> x) {
-    if constexpr (From < Rank) {
-      return lift(x.unsqueeze(0));
-    } else {
-      return TensorView<std::conditional_t<(std::is_const_v<Ts> && ...), const T, T>, Rank>(x);
-    }
+  void hold(const TensorView<T, From>& x) {
+    static_assert((std::convertible_to<T*, Ts*> || ...),
+                  "the tensor has another type, or is const but is written to");
+    static_assert(From <= Rank);
+    int type = 0;
+    ((type_ = std::convertible_to<T*, Ts*> ? type : type_, ++type), ...);
+    data_ = const_cast<std::remove_const_t<T>*>(x.data());
+    shape_.fill(1);
+    std::copy_backward(x.shape().begin(), x.shape().end(), shape_.end());
+    std::copy_backward(x.strides().begin(), x.strides().end(), strides_.end());
   }
 
-  std::optional<std::variant<TensorView<Ts, Rank>...>> view_;
+  void* data_ = nullptr;
+  Shape<Rank> shape_{}, strides_{};
+  int type_ = -1;  // its place among `Ts`
   bool on_device_ = false;
 };
 
@@ -113,4 +125,4 @@ struct AttentionOptions {
   OptionalView<4, float, double, bfloat16, half> weights{};
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -6,7 +6,7 @@
 #include "attend/core/attention_options.hpp"
 #include "attend/core/dropout.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The extent of one sequence of a batch, and which of its keys each query may see by position alone.
 struct SequenceBounds {
@@ -73,4 +73,4 @@ struct AttentionProblem {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

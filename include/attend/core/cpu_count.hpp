@@ -6,8 +6,9 @@
 #include <string>
 
 #include "attend/core/system.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 namespace detail {
 
 /// `cpus`, cut to the whole CPUs that the quotas of a control group and of its parents allow.
@@ -43,4 +44,4 @@ inline int usable_cpus() {
   return detail::within_cpu_quota(os::allowed_cpus(), "/sys/fs/cgroup", group);
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -28,7 +28,7 @@ struct Dropout {
 
   /// `rate` is in [0, 1).
   static constexpr Dropout at_rate(double rate, std::uint32_t site) {
-    return {static_cast<std::uint32_t>(rate * 0x1p32), 1 / (1 - rate), site};
+    return {static_cast<std::uint32_t>(static_cast<std::int64_t>(rate * 0x1p32)), 1 / (1 - rate), site};
   }
 
   constexpr explicit operator bool() const { return threshold > 0; }

@@ -1,6 +1,7 @@
 #pragma once
 
 #include <functional>
+#include <initializer_list>
 #include <locale>
 #include <span>
 #include <sstream>
@@ -11,13 +12,37 @@
 
 namespace attend {
 
+/// A reference to anything that a stream takes. It spares each message its own copy of the stream's code.
+class TextPart {
+  using Manipulator = std::ios_base&(std::ios_base&);  // such as std::hex
+
+ public:
+  TextPart(const char* text)
+      : value_(text), write_([](std::ostream& out, const void* v) { out << static_cast<const char*>(v); }) {}
+  TextPart(Manipulator* manipulator)
+      : value_(reinterpret_cast<const void*>(manipulator)), write_([](std::ostream& out, const void* v) {
+          out << reinterpret_cast<Manipulator*>(const_cast<void*>(v));
+        }) {}
+  template <class T>
+  TextPart(const T& value)
+      : value_(&value), write_([](std::ostream& out, const void* v) { out << *static_cast<const T*>(v); }) {}
+
+  [[gnu::noinline]] static std::string join(std::initializer_list<TextPart> parts) {
+    std::ostringstream text;
+    text.imbue(std::locale::classic());
+    for (const TextPart& part : parts) part.write_(text, part.value_);
+    return text.str();
+  }
+
+ private:
+  const void* value_;
+  void (*write_)(std::ostream&, const void*);
+};
+
 /// Streams the parts into one string, whatever the program's locale is.
 template <class... Parts>
 std::string concat(const Parts&... parts) {
-  std::ostringstream text;
-  text.imbue(std::locale::classic());
-  (text << ... << parts);
-  return text.str();
+  return TextPart::join({TextPart(parts)...});
 }
 
 /// "a, b, c", of the items or of one `part` of each.
@@ -33,7 +58,7 @@ std::string comma_separated(const Items& items, Part part = {}) {
 }
 
 /// "[2, 3, 4]"
-inline std::string shape_text(std::span<const Index> shape) {
+[[gnu::cold]] inline std::string shape_text(std::span<const Index> shape) {
   return concat('[', comma_separated(shape), ']');
 }
 

@@ -1,11 +1,13 @@
 #pragma once
 
+#include <array>
+
 #include "attend/core/view.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
-/// Gives a back end's matrix of [tokens, width] its heads. The matrix has `rows()`, the `stride()` between
-/// them, and `part(offset, shape, strides)`, a view of its elements.
+/// Gives a back end's matrix of [tokens, width] its heads. The matrix has `rows()`, `columns()`, the
+/// `stride()` between rows, and `part(offset, shape, strides)`, a view of its elements.
 template <class Matrix>
 class HeadsOfRows {
  public:
@@ -18,8 +20,14 @@ class HeadsOfRows {
     return heads(first, count, size, 1, self().rows());
   }
 
+  /// The three parts of [Q | K | V], each of `count` heads.
+  auto query_key_value(Index count) const {
+    const Index size = self().columns() / (3 * count);
+    return std::array{heads(0, count, size), heads(count, count, size), heads(2 * count, count, size)};
+  }
+
  private:
   const Matrix& self() const { return static_cast<const Matrix&>(*this); }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -8,7 +8,7 @@
 
 #include "attend/core/tensor.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// A matrix on the host that a device may keep a copy of. Values cross only when one side asks for what the
 /// other has changed, so a view is current until the device next works.
@@ -66,4 +66,4 @@ class Mirrored {
   std::unique_ptr<Mirror> mirror_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

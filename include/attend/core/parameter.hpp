@@ -8,7 +8,7 @@
 
 #include "attend/core/variable.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// A weight on its way from a checkpoint to a back end: a matrix whose rows are read on demand, from any
 /// thread. Stacking and scaling wrap the reader, so a weight is copied once, straight into its packed form.
@@ -103,4 +103,4 @@ struct Parameter {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

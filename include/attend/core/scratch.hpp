@@ -10,7 +10,7 @@
 #include "attend/core/aligned_buffer.hpp"
 #include "attend/core/scratch_pool.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 namespace detail {
 
 /// The buffers that one thread has finished with, so that a warm call neither allocates nor faults.
@@ -92,7 +92,7 @@ template <class T>
 class Scratch {
  public:
   Scratch() = default;
-  explicit Scratch(Index size) {
+  [[gnu::noinline]] explicit Scratch(Index size) {
     const Index bytes = std::max<Index>(size, 1) * Index{sizeof(T)};
     auto* spares = detail::SpareBuffers::of_this_thread();
     if (spares && detail::SpareBuffers::keepers.load(std::memory_order_relaxed) > 0) {
@@ -107,7 +107,7 @@ class Scratch {
     std::swap(piece_, other.piece_);
     return *this;
   }
-  ~Scratch() {
+  [[gnu::noinline]] ~Scratch() {
     if (auto* spares = detail::SpareBuffers::of_this_thread()) spares->give(std::move(buffer_));
   }
 
@@ -120,4 +120,4 @@ class Scratch {
   detail::ScratchPool::Piece piece_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

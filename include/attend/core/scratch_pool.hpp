@@ -9,7 +9,7 @@
 
 #include "attend/core/aligned_buffer.hpp"
 
-namespace attend::detail {
+namespace attend::inline ATTEND_ISA::detail {
 
 /// Pieces of any size, laid end to end in a few large blocks. Each takes the first gap that holds it, so the
 /// memory that is ever touched follows the most that was in use at once, whatever sizes came before.
@@ -84,4 +84,4 @@ class ScratchPool {
   std::vector<std::shared_ptr<Block>> blocks_;
 };
 
-}  // namespace attend::detail
+}  // namespace attend::inline ATTEND_ISA::detail

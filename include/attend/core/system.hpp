@@ -24,6 +24,7 @@
 #include <thread>
 
 #include "attend/core/error.hpp"
+#include "attend/core/target.hpp"
 
 #ifdef _WIN32
 // As <windows.h> declares them. Including it would force its macros, or our choice of its parts, on the user.
@@ -41,7 +42,7 @@ __declspec(dllimport) int GetProcessAffinityMask(void*, std::size_t*, std::size_
 }
 #endif
 
-namespace attend::os {
+namespace attend::inline ATTEND_ISA::os {
 
 inline long process_id() { return getpid(); }
 
@@ -191,4 +192,4 @@ class MappedFile {
   std::string_view bytes_;
 };
 
-}  // namespace attend::os
+}  // namespace attend::inline ATTEND_ISA::os

@@ -14,7 +14,7 @@
 #include "attend/core/error.hpp"
 #include "attend/core/executor.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The default executor. Each thread starts on its own run of consecutive tasks, which keeps data in its
 /// cache and lets a task prefetch for the next, and then takes what is left of the others' runs. A call
@@ -143,12 +143,24 @@ class ThreadPool final : public Executor {
   alignas(cache_line) std::atomic<Index> unfinished_{0};
 };
 
-/// The process-wide pool, started on first use with `usable_cpus()` threads. It is never destroyed, so the
-/// destructors of static objects may still use it.
-inline const std::shared_ptr<Executor>& shared_executor() {
-  static const auto* const pool = new std::shared_ptr<Executor>(std::make_shared<ThreadPool>());
+}  // namespace attend::inline ATTEND_ISA
+
+namespace attend {
+
+/// Holds the process-wide pool for files of every instruction set. It is never destroyed, so the destructors
+/// of static objects may still use it.
+inline const std::shared_ptr<Executor>& first_executor(std::shared_ptr<Executor> (*make)()) {
+  static const auto* const pool = new std::shared_ptr<Executor>(make());
   return *pool;
+}
+
+inline namespace ATTEND_ISA {
+
+/// The process-wide pool, started on first use with `usable_cpus()` threads.
+inline const std::shared_ptr<Executor>& shared_executor() {
+  return first_executor([]() -> std::shared_ptr<Executor> { return std::make_shared<ThreadPool>(); });
 }
 inline Executor& default_executor() { return *shared_executor(); }
 
+}  // namespace ATTEND_ISA
 }  // namespace attend

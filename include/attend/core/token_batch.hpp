@@ -5,8 +5,9 @@
 #include <vector>
 
 #include "attend/core/error.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The types and the positions are either empty or one for each id.
 struct TokenSequence {
@@ -64,4 +65,4 @@ inline void check_ids(std::span<const TokenId> ids, Index rows) {
   }
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

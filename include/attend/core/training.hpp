@@ -12,8 +12,8 @@
 //                                      may be dy, and is dy if the epilogue only adds. Only an activation
 //                                      reads z.
 //   input_gradient(dz, weights, more)  dz W + more
-//   normalized, norm_backward          the latter turns dy into dx, and adds to the gain's and bias's
-//   gradients attend(q, k, v, out, ...)          returns its backward step, (d_out, dq, dk, dv, accumulate)
+//   normalized, norm_backward          the latter turns dy into dx, and adds to the weights' gradients
+//   attend(q, k, v, out, ...)          returns its backward step, (d_out, dq, dk, dv, accumulate)
 //   classification_loss                cross-entropy, which is binary for one logit
 #pragma once
 
@@ -21,7 +21,7 @@
 
 #include "attend/core/parameter.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 template <class T>
 struct NormParameters {
@@ -37,4 +37,4 @@ struct PendingLoss {
   Matrix gradient;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -10,7 +10,7 @@
 #include "attend/core/adamw_step.hpp"
 #include "attend/core/mirrored.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 class Residence;
 
@@ -68,4 +68,4 @@ class Residence {
   virtual void update(std::span<Moments> all, const AdamWStep& step) const = 0;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

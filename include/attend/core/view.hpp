@@ -8,9 +8,9 @@
 #include <type_traits>
 #include <utility>
 
-#include "attend/core/eigen.hpp"
 #include "attend/core/error.hpp"
 #include "attend/core/index.hpp"
+#include "attend/core/target.hpp"
 
 namespace attend {
 
@@ -25,6 +25,27 @@ constexpr std::array<Index, Rank> row_major_strides(const std::array<Index, Rank
   return strides;
 }
 
+// Out of line, so that a check adds little to the code that it is inlined into.
+namespace view_error {
+
+[[noreturn, gnu::noinline]] inline void negative_size(std::span<const Index> shape) {
+  throw ArgumentError("TensorView: the shape ", shape_text(shape), " has a negative size");
+}
+[[noreturn, gnu::noinline]] inline void axis(int rank, int axis) {
+  throw ArgumentError("a tensor of rank ", rank, " has no axis ", axis);
+}
+[[noreturn, gnu::noinline]] inline void slice(std::span<const Index> shape, int axis, Index first,
+                                              Index count) {
+  throw ArgumentError("slice: ", count, " from index ", first, " do not fit axis ", axis, " of ",
+                      shape_text(shape));
+}
+[[noreturn, gnu::noinline]] inline void broadcast(const char* what, std::span<const Index> from,
+                                                  std::span<const Index> to) {
+  throw ArgumentError(what, ": ", shape_text(from), " does not broadcast to ", shape_text(to));
+}
+
+}  // namespace view_error
+
 /// A pointer with a shape and strides, counted in elements. It owns nothing, and is as cheap to copy as a
 /// span. `T` is const for a read-only view. An axis may be negative, to count from the last.
 template <class T, int Rank>
@@ -36,14 +57,15 @@ class TensorView {
   static constexpr int rank = Rank;
 
   TensorView() = default;
-  TensorView(T* data, const Shape<Rank>& shape) : TensorView(data, shape, row_major_strides(shape)) {}
-  TensorView(T* data, const Shape<Rank>& shape, const Shape<Rank>& strides)
+  ATTEND_PER_ISA TensorView(T* data, const Shape<Rank>& shape)
+      : TensorView(data, shape, row_major_strides(shape)) {}
+  ATTEND_PER_ISA TensorView(T* data, const Shape<Rank>& shape, const Shape<Rank>& strides)
       : data_(data), shape_(shape), strides_(strides) {
     for (const Index size : shape) {
-      if (size < 0) throw ArgumentError("TensorView: the shape ", shape_text(shape), " has a negative size");
+      if (size < 0) view_error::negative_size(shape);
     }
   }
-  operator TensorView<const T, Rank>() const { return {data_, shape_, strides_}; }
+  ATTEND_PER_ISA operator TensorView<const T, Rank>() const { return {data_, shape_, strides_}; }
 
   T* data() const { return data_; }
   const Shape<Rank>& shape() const { return shape_; }
@@ -57,7 +79,7 @@ class TensorView {
   }
 
   /// Whether the elements lie in row-major order with no gaps.
-  bool contiguous() const {
+  ATTEND_PER_ISA bool contiguous() const {
     const Shape<Rank> dense = row_major_strides(shape_);
     for (int axis = 0; axis < Rank; ++axis) {
       if (shape_[axis] > 1 && strides_[axis] != dense[axis]) return size() == 0;
@@ -76,7 +98,7 @@ class TensorView {
   }
 
   /// The view at one index of the first axis.
-  auto operator[](Index index) const {
+  ATTEND_PER_ISA auto operator[](Index index) const {
     Shape<Rank - 1> shape;
     Shape<Rank - 1> strides;
     std::copy(shape_.begin() + 1, shape_.end(), shape.begin());
@@ -85,11 +107,8 @@ class TensorView {
   }
 
   /// `count` indices of one axis, from `first`.
-  TensorView slice(int axis, Index first, Index count) const {
-    if (first < 0 || count < 0 || first > shape(axis) - count) {
-      throw ArgumentError("slice: ", count, " from index ", first, " do not fit axis ", axis, " of ",
-                          shape_text(shape_));
-    }
+  ATTEND_PER_ISA TensorView slice(int axis, Index first, Index count) const {
+    if (first < 0 || count < 0 || first > shape(axis) - count) view_error::slice(shape_, axis, first, count);
     TensorView part = *this;
     part.data_ += first * stride(axis);
     part.shape_[checked_axis(axis)] = count;
@@ -97,7 +116,7 @@ class TensorView {
   }
 
   /// The same elements with two axes swapped.
-  TensorView transpose(int a = -2, int b = -1) const {
+  ATTEND_PER_ISA TensorView transpose(int a = -2, int b = -1) const {
     TensorView swapped = *this;
     std::swap(swapped.shape_[checked_axis(a)], swapped.shape_[checked_axis(b)]);
     std::swap(swapped.strides_[checked_axis(a)], swapped.strides_[checked_axis(b)]);
@@ -105,7 +124,7 @@ class TensorView {
   }
 
   /// The same elements with a new axis of size 1, which has the index `axis` in the result.
-  TensorView<T, Rank + 1> unsqueeze(int axis) const {
+  ATTEND_PER_ISA TensorView<T, Rank + 1> unsqueeze(int axis) const {
     const int added = TensorView<T, Rank + 1>::checked_axis(axis);
     Shape<Rank + 1> shape;
     Shape<Rank + 1> strides;
@@ -118,15 +137,13 @@ class TensorView {
 
   /// NumPy's broadcast: axes line up from the right, and one of size 1 repeats. `what` starts the error.
   template <std::size_t To>
-  auto broadcast(const std::array<Index, To>& shape, const char* what = "broadcast") const {
+  ATTEND_PER_ISA auto broadcast(const std::array<Index, To>& shape, const char* what = "broadcast") const {
     constexpr int added = static_cast<int>(To) - Rank;
     static_assert(added >= 0, "a broadcast cannot drop axes");
     std::array<Index, To> strides{};
     for (int axis = 0; axis < Rank; ++axis) {
       if (shape_[axis] == 1) continue;
-      if (shape_[axis] != shape[added + axis]) {
-        throw ArgumentError(what, ": ", shape_text(shape_), " does not broadcast to ", shape_text(shape));
-      }
+      if (shape_[axis] != shape[added + axis]) view_error::broadcast(what, shape_, shape);
       strides[added + axis] = strides_[axis];
     }
     return TensorView<T, Rank + added>(data_, shape, strides);
@@ -144,7 +161,7 @@ class TensorView {
   }
 
   static int checked_axis(int axis) {
-    if (axis < -Rank || axis >= Rank) throw ArgumentError("a tensor of rank ", Rank, " has no axis ", axis);
+    if (axis < -Rank || axis >= Rank) view_error::axis(Rank, axis);
     return axis < 0 ? axis + Rank : axis;
   }
 
@@ -153,6 +170,8 @@ class TensorView {
   Shape<Rank> shape_{};
   Shape<Rank> strides_{};
 };
+
+inline namespace ATTEND_ISA {
 
 /// The number of elements, if that many of T could be addressed.
 template <class T, std::size_t Rank>
@@ -166,19 +185,22 @@ Index checked_size(const std::array<Index, Rank>& shape) {
   return count;
 }
 
-/// Whether the ranges of addresses that two views span intersect.
-template <class A, int RankA, class B, int RankB>
-bool may_overlap(TensorView<A, RankA> a, TensorView<B, RankB> b) {
-  const auto range = [](auto x) {
-    auto* low = x.data();
-    auto* high = x.data();
-    for (int axis = 0; axis < x.rank; ++axis)
-      (x.stride(axis) < 0 ? low : high) += (x.shape(axis) - 1) * x.stride(axis);
-    return std::pair<const void*, const void*>(low, high + 1);
-  };
-  const std::less<> less;
-  return a.size() > 0 && b.size() > 0 && less(range(a).first, range(b).second) &&
-         less(range(b).first, range(a).second);
+/// The range of addresses that a view spans.
+struct Addresses {
+  const void *begin = nullptr, *end = nullptr;
+
+  template <class T, int Rank>
+  Addresses(const TensorView<T, Rank>& x) {
+    if (x.size() == 0) return;
+    T *low = x.data(), *high = x.data();
+    for (int axis = 0; axis < Rank; ++axis)
+      (x.strides()[axis] < 0 ? low : high) += (x.shape()[axis] - 1) * x.strides()[axis];
+    begin = low, end = high + 1;
+  }
+};
+
+inline bool may_overlap(Addresses a, Addresses b) {
+  return std::less<>()(a.begin, b.end) && std::less<>()(b.begin, a.end);
 }
 
 /// A view, without a copy, of a Tensor, a TensorView, an Eigen matrix, array, block or map (a vector has
@@ -237,4 +259,5 @@ TensorView<const ScalarOf<X>, rank_of<X>> const_view(const X& x) {
   return attend::view(x);
 }
 
+}  // namespace ATTEND_ISA
 }  // namespace attend

@@ -73,16 +73,24 @@ std::vector<AttentionRows<T>> attend_in_streams(const std::vector<AttentionRows<
   return spoilt;
 }
 
+/// Hidden blocks are never visited, so their weights are zeroed beforehand.
+inline void clear_weights(const AttentionOptions& options) {
+  options.weights.visit([](const auto& weights) {
+    const auto [batch, heads, queries, keys] = weights.shape();
+    for (Index row = 0; row < batch * heads * queries; ++row) {
+      auto* const to = &weights(row / queries / heads, row / queries % heads, row % queries, 0);
+      for (Index key = 0; key < keys; ++key)
+        to[key * weights.stride(3)] = std::remove_pointer_t<decltype(to)>(0);
+    }
+  });
+}
+
 /// Fused attention, which never stores the score matrix. Each KV head of each sequence goes to one of two
 /// loops by its own number of rows, so a result depends on neither its batch nor the threads.
 /// With `Training` it also applies the problem's dropout and writes its summaries.
 template <class Dot, bool Training = false, class T>
 void attention(const AttentionProblem<T>& problem, Executor& executor) {
-  problem.options.weights.visit([](auto weights) {  // hidden blocks are never visited
-    using Weight = typename decltype(weights)::Scalar;
-    const Weight zero(0);
-    attend::copy(TensorView<const Weight, 1>(&zero, {1}).broadcast(weights.shape()), weights);
-  });
+  clear_weights(problem.options);
 
   std::vector<AttentionRows<T>> many, few;
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {

@@ -9,6 +9,7 @@
 #include "attend/core/executor.hpp"
 #include "attend/cpu/attention_scores.hpp"
 #include "attend/cpu/elementwise.hpp"
+#include "attend/cpu/sum.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
@@ -56,10 +57,9 @@ class BlockAttentionBackward {
         count, [&](Index r) { return reverse.q(first + r); }, value_size_, out_gradients_.data(), stride_);
     maximum_.fill(std::numeric_limits<T>::max());  // which gives the lanes past the last row no weight
     for (Index r = 0; r < count; ++r) {
-      using Row = Eigen::Map<const Eigen::Matrix<T, 1, Eigen::Dynamic>>;
       maximum_[r] = rows.summary(first + r)->maximum;
       inverse_total_[r] = rows.summary(first + r)->inverse_total;
-      mean_gradient_[r] = Row(reverse.q(first + r), value_size_).dot(Row(rows.out(first + r), value_size_));
+      mean_gradient_[r] = dot<T>(reverse.q(first + r), rows.out(first + r), value_size_);
       if (rows.problem.dropout) dropout_keys_[r] = rows.dropout_key(first + r);
     }
   }

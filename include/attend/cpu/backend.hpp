@@ -9,21 +9,31 @@
 #include "attend/core/heads.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"
-#include "attend/cpu/attention.hpp"
-#include "attend/cpu/gemm.hpp"
 #include "attend/cpu/norm.hpp"
+#include "attend/cpu/products.hpp"
 #include "attend/cpu/rope.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
-template <Multiplicand T>
+template <class T>
 class CpuTraining;
 
+/// A precision that is chosen at run time, so that a model is compiled once for all of them. The integers are
+/// reached this way: `Cpu<AnyPrecision>(executor, cpu::Products<std::int8_t>())`.
+struct AnyPrecision {};
+
+template <class T>
+struct ProductsOf : std::type_identity<cpu::Products<T>> {};
+template <>
+struct ProductsOf<AnyPrecision> : std::type_identity<cpu::AnyProducts> {};
+
 /// The CPU back end (see nn/backend.hpp). Products are taken at the precision of T, and everything between
-/// them is held in `Wide<T>`. With an integer T, attention multiplies in bfloat16. It is safe to call from
-/// many threads.
-template <Multiplicand T = float>
+/// them is held in `Wide<T>`. It is safe to call from many threads.
+template <class T = float>
+requires Real<T> || std::same_as<T, AnyPrecision>
 class Cpu {
+  using Products = typename ProductsOf<T>::type;
+
  public:
   using Element = T;
   using Scalar = Wide<T>;
@@ -57,10 +67,7 @@ class Cpu {
     Index columns_;
   };
 
-  using Linear = cpu::PackedWeights<simd::Fastest<simd::DotFor<T>>>;
-  /// Winograd's step costs each operand a bit, which only int8 misses.
-  using FineLinear =
-      std::conditional_t<std::same_as<T, std::int8_t>, cpu::PackedWeights<simd::DotFor<T>>, Linear>;
+  using Linear = typename Products::Linear;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
   struct Norm {
@@ -69,15 +76,16 @@ class Cpu {
     bool centered = true;
   };
 
-  explicit Cpu(std::shared_ptr<Executor> executor = shared_executor()) : executor_(std::move(executor)) {}
+  explicit Cpu(std::shared_ptr<Executor> executor = shared_executor(), Products products = {})
+      : executor_(std::move(executor)), products_(products) {}
 
   Executor& executor() const { return *executor_; }
 
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
-    return Linear(weight, bias, executor(), arena_.get());
+    return products_.pack(weight, bias, executor(), arena_.get());
   }
-  FineLinear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
-    return FineLinear(weight, bias, executor(), arena_.get());
+  Linear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
+    return products_.pack_fine(weight, bias, executor(), arena_.get());
   }
   Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
@@ -114,9 +122,7 @@ class Cpu {
     return x;
   }
 
-  template <class Dot>
-  Matrix linear(const Matrix& x, const cpu::PackedWeights<Dot>& weights,
-                const Epilogue<Matrix>& epilogue = {}) const {
+  Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
     Matrix y(x.rows(), weights.outputs());
     const auto gate = epilogue.gate ? epilogue.gate->view() : ConstView();
     const auto residual = epilogue.residual ? epilogue.residual->view() : ConstView();
@@ -152,11 +158,8 @@ class Cpu {
 
   Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
                    double /*dropout*/ = 0) const {
-    const Index size = qkv.columns() / (3 * heads);
-    Matrix out(qkv.rows(), heads * size);
-    attend_to({qkv.heads(0, heads, size), qkv.heads(heads, heads, size), qkv.heads(2 * heads, heads, size),
-               out.heads(0, heads, size), options});
-    return out;
+    const auto [q, k, v] = qkv.query_key_value(heads);
+    return grouped_attention(q, k, v, options);
   }
 
   void rope(Heads x, TensorView<const float, 2> cos, TensorView<const float, 2> sin, bool interleaved) const {
@@ -205,11 +208,10 @@ class Cpu {
  private:
   using ConstView = TensorView<const Scalar, 2>;
 
-  void attend_to(const AttentionProblem<Scalar>& problem) const {
-    cpu::attention<simd::DotFor<std::conditional_t<Real<T>, T, bfloat16>>>(problem, executor());
-  }
+  void attend_to(const AttentionProblem<Scalar>& problem) const { products_.attend(problem, executor()); }
 
   std::shared_ptr<Executor> executor_;
+  Products products_;
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
 };
 

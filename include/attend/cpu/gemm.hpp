@@ -156,7 +156,8 @@ void multiply_block(PackedRows<Dot>& input, Range rows, const PackedWeights<Dot>
     return [least = total / tiles, extra = total % tiles](Index tile) { return least + (tile < extra); };
   };
   const auto rows_of = share(rows.size()), lines_of = share(lines_per_turn);
-  Scratch<Scalar> all_sums((words > piece ? panels.size() * rows.size() : Dot::tile_rows) * width);
+  const bool in_pieces = words > piece;  // then every tile's sums are kept from piece to piece
+  Scratch<Scalar> all_sums((in_pieces ? panels.size() * rows.size() : Dot::tile_rows) * width);
   for (Index word = 0; word < words; word += piece) {
     const Index length = std::min(piece, words - word);
     const bool last = word + length == words;
@@ -168,7 +169,7 @@ void multiply_block(PackedRows<Dot>& input, Range rows, const PackedWeights<Dot>
       Lookahead ahead{reinterpret_cast<const char*>(next)};
       for (Index tile = 0, first = rows.begin; tile < tiles; first += rows_of(tile++)) {
         const Index kept_row = (panel - panels.begin) * rows.size() + first - rows.begin;
-        Scalar* sums = all_sums.data() + (length == words ? 0 : kept_row) * width;
+        Scalar* sums = all_sums.data() + (in_pieces ? kept_row : 0) * width;
         ahead.lines = lines_of(tile);
         const auto multiply = [&](const TileEnd<Dot>& end) {
           with_constant<Dot::tile_rows>(rows_of(tile), [&](auto count) {

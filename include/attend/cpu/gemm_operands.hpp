@@ -29,6 +29,14 @@ void pack_rows(Index count, Row row, Index size, Scalar* words, Scalar* scales, 
   }
 }
 
+/// Packed rows, at most as many as a vector has lanes, become columns of a panel [length, width].
+template <class Scalar>
+[[gnu::noinline]] void transpose_words(const Scalar* rows, Index count, Index stride, Index length,
+                                       Scalar* panel, Index width) {
+  pack_columns<simd::FloatDot<Scalar>>(
+      count, [&](Index r) { return rows + r * stride; }, length, panel, length, width);
+}
+
 /// The input of a linear layer, packed row by row. A row's words depend on no other row.
 template <class Dot>
 class PackedRows {
@@ -128,9 +136,8 @@ class PackedWeights {
     pack_rows<Dot, Operand::weights>(
         count, [&](Index r) { return values.data() + r * inputs_; }, inputs_, rows.data(),
         &terms_[panel].scale[column], &terms_[panel].offset[column]);
-    pack_columns<simd::FloatDot<Scalar>>(
-        count, [&](Index r) { return rows.data() + r * stride; }, words(),
-        words_.get() + panel * words() * width + column, words(), width);
+    transpose_words(rows.data(), count, stride, words(), words_.get() + panel * words() * width + column,
+                    width);
   }
 
   Index outputs_ = 0;

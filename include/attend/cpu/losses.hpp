@@ -6,7 +6,7 @@
 
 #include "attend/core/tensor.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 template <class T>
 struct Loss {
@@ -34,7 +34,7 @@ Loss<T> cross_entropy(const Tensor<T, 2>& logits, std::span<const int> labels, I
   const double share = 1 / static_cast<double>(batch > 0 ? batch : rows);
   Loss<T> loss{0, Tensor<T, 2>(logits.shape())};
   for (Index r = 0; r < rows; ++r) {
-    const double largest = logits.matrix().row(r).maxCoeff();
+    const double largest = *std::max_element(&logits(r, 0), &logits(r, 0) + classes);
     double total = 0;
     for (Index c = 0; c < classes; ++c) total += std::exp(logits(r, c) - largest);
     loss.value += share * (std::log(total) + largest - logits(r, labels[r]));
@@ -64,4 +64,4 @@ Loss<T> binary_cross_entropy_with_logits(const Tensor<T, 2>& logits, const Tenso
   return loss;
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

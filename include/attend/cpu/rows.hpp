@@ -4,8 +4,8 @@
 #include <algorithm>
 
 #include "attend/core/executor.hpp"
+#include "attend/core/target.hpp"
 #include "attend/core/view.hpp"
-#include "attend/simd/target.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

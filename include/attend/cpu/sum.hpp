@@ -23,4 +23,19 @@ ATTEND_INLINE simd::Vec<Wide<T>> sum_lanes(const T* x, Index size, const Add& ad
   return (sums[0] + sums[1]) + (sums[2] + sums[3]);
 }
 
+template <class T>
+Wide<T> dot(const T* a, const T* b, Index size) {
+  using V = simd::Vec<Wide<T>>;
+  V sum = V::zero();
+  for (Index i = 0; i < size; i += V::size)
+    sum = multiply_add(V::load(a + i, size - i), V::load(b + i, size - i), sum);
+  return sum.sum();
+}
+
+/// Times zero, only NaN and the infinities are not zero.
+inline bool all_finite(const float* x, Index size) {
+  using V = simd::Vec<float>;
+  return sum_lanes(x, size, [](V value, V sum) { return multiply_add(value, V::zero(), sum); }).sum() == 0;
+}
+
 }  // namespace attend::inline ATTEND_ISA::cpu

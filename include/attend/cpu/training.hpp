@@ -19,7 +19,7 @@ namespace attend::inline ATTEND_ISA {
 
 /// The steps that `Recording` takes on the CPU (see core/training.hpp). With T = bfloat16 only the products
 /// are narrow.
-template <Multiplicand T>
+template <class T>
 class CpuTraining : public Cpu<T> {
   using Base = Cpu<T>;
 

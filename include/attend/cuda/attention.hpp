@@ -8,7 +8,7 @@
 #include "attend/core/attention_problem.hpp"
 #include "attend/cuda/tensor.hpp"
 
-namespace attend::cuda {
+namespace attend::cuda::inline ATTEND_ISA {
 
 /// With its rows' numbers on the device, where `memory` keeps them.
 inline Dropout on_device(Dropout dropout, const Stream& stream, std::shared_ptr<const Index>& memory) {
@@ -86,8 +86,9 @@ class AttentionCall {
                            narrow(b.offset - b.behind), narrow(b.offset + b.ahead + 1)});
       a_.hides_keys |= b.queries > 0 && (b.begin(b.queries - 1) > 0 || b.end(0) < b.keys);
     }
-    std::stable_sort(sequences.begin(), sequences.end(),
-                     [](const auto& x, const auto& y) { return x.keys > y.keys; });
+    std::sort(sequences.begin(), sequences.end(), [](const auto& x, const auto& y) {
+      return x.keys != y.keys ? x.keys > y.keys : x.sequence < y.sequence;
+    });
 
     std::vector<AttentionTile> tiles;
     const auto add_tiles = [&](std::int32_t AttentionTile::*count, Index all_rows, bool last_first) {
@@ -136,4 +137,4 @@ class AttentionCall {
   Memory summaries_;
 };
 
-}  // namespace attend::cuda
+}  // namespace attend::cuda::inline ATTEND_ISA

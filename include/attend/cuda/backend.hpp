@@ -11,7 +11,7 @@
 #include "attend/core/token_batch.hpp"
 #include "attend/cuda/attention.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 template <cuda::DeviceReal T>
 class CudaTraining;
@@ -185,9 +185,8 @@ class Cuda {
 
   Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
                    double /*dropout*/ = 0) const {
-    const Index size = qkv.columns() / (3 * heads);
-    return grouped_attention(qkv.heads(0, heads, size), qkv.heads(heads, heads, size),
-                             qkv.heads(2 * heads, heads, size), options);
+    const auto [q, k, v] = qkv.query_key_value(heads);
+    return grouped_attention(q, k, v, options);
   }
 
   Matrix grouped_attention(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
@@ -278,4 +277,4 @@ class Cuda {
   std::shared_ptr<Executor> executor_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -10,7 +10,7 @@
 #include "attend/core/variable.hpp"
 #include "attend/cuda/tensor.hpp"
 
-namespace attend::cuda {
+namespace attend::cuda::inline ATTEND_ISA {
 
 /// A variable's place. The variables of a stack, such as Q, K and V, lie end to end, so that one product
 /// reads them all and one writes all their gradients. Those that products read also have a copy in T.
@@ -168,4 +168,4 @@ class Home final : public Residence {
   Index offset_;
 };
 
-}  // namespace attend::cuda
+}  // namespace attend::cuda::inline ATTEND_ISA

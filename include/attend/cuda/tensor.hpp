@@ -7,7 +7,7 @@
 #include "attend/core/tensor.hpp"
 #include "attend/cuda/launchers.hpp"
 
-namespace attend::cuda {
+namespace attend::cuda::inline ATTEND_ISA {
 
 template <class T>
 inline constexpr Type type_of = [] {
@@ -184,4 +184,4 @@ Tensor<typename X::Scalar, X::rank> to_host(const X& x) {
   return result;
 }
 
-}  // namespace attend::cuda
+}  // namespace attend::cuda::inline ATTEND_ISA

@@ -7,7 +7,7 @@
 #include "attend/cuda/backend.hpp"
 #include "attend/cuda/residence.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The steps that `Recording` takes on a GPU (see core/training.hpp). Activations and their gradients are
 /// held in T, and the variables and theirs in float.
@@ -192,4 +192,4 @@ class CudaTraining : public Cuda<T> {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -16,7 +16,7 @@
 #include "attend/core/parameter.hpp"
 #include "attend/io/safetensors.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 namespace detail {
 
 /// The value of the stored bytes at `at`. The 16-bit forms use no branch, so that loops over them vectorize.
@@ -176,4 +176,4 @@ class Checkpoint {
   std::map<std::string, Stored> tensors_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

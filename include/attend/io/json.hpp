@@ -10,7 +10,7 @@
 
 #include "attend/io/json_reader.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 namespace detail {
 
 /// Python writes NaN and Infinity bare, which is not JSON. They become what Transformers 5 writes for them,
@@ -150,4 +150,4 @@ class Config {
   std::string name_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -11,9 +11,14 @@
 #include "attend/core/error.hpp"
 #include "attend/io/model_files.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
-using Json = nlohmann::json;
+template <class T, class = void>
+struct JsonConversions : nlohmann::adl_serializer<T> {};
+
+/// `nlohmann::json`, but for a name of this namespace in its type: see core/target.hpp.
+using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t, std::uint64_t,
+                                  double, std::allocator, JsonConversions>;
 
 inline constexpr int max_json_depth = 64;  // copying and printing a document recurse
 inline constexpr std::size_t max_json_bytes = 100'000'000;
@@ -104,4 +109,4 @@ class JsonReader : protected Json::json_sax_t {
   Index values_ = 0;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

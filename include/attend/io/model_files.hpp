@@ -11,8 +11,9 @@
 
 #include "attend/core/error.hpp"
 #include "attend/core/system.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The way out of a damaged file.
 inline constexpr const char* fetch_again = "download or copy it again";
@@ -121,4 +122,4 @@ class ModelFiles {
   std::map<std::string, std::string_view> memory_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

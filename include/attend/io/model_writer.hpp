@@ -10,7 +10,7 @@
 
 #include "attend/io/writing.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 inline constexpr std::array tokenizer_file_names{"tokenizer.json",
                                                  "tokenizer_config.json",
@@ -185,4 +185,4 @@ class ModelWriter {
   std::vector<Path> earlier_;  // the files of the model that is there
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -15,7 +15,7 @@
 #include "attend/io/json.hpp"
 #include "attend/io/model_files.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 static_assert(std::endian::native == std::endian::little, "safetensors data is read in place");
 
@@ -163,4 +163,4 @@ class Safetensors {
   std::map<std::string, std::string> metadata_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -7,7 +7,7 @@
 
 #include "attend/io/json.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 inline constexpr const char* sentence_modules_file = "modules.json";
 inline constexpr const char* sentence_prompts_file = "config_sentence_transformers.json";
@@ -39,4 +39,4 @@ inline std::vector<SentenceModule> read_sentence_modules(const File& file) {
   return modules;
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -16,7 +16,7 @@
 
 #include "attend/io/safetensors.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// A file's contents, as pieces of memory that follow one another.
 using Pieces = std::vector<std::string_view>;
@@ -109,4 +109,4 @@ inline void replace_file(const std::filesystem::path& path, const Pieces& conten
   os::sync(std::filesystem::absolute(path).parent_path().string());
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

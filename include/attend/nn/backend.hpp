@@ -10,7 +10,7 @@
 #include "attend/core/parameter.hpp"
 #include "attend/core/token_batch.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// What a model is written against: a few coarse operations that are already fused. A `Matrix` is
 /// activations, [tokens, width], `Heads` is a view of some as [batch, heads, length, size], and `Linear`,
@@ -71,8 +71,8 @@ concept SharesKeys = InferenceBackend<B> && requires(const B& backend, const typ
 
 /// A linear layer in the most accurate form that the back end has at its precision, which may be slower.
 template <Backend B>
-auto pack_fine_linear(const B& b, const Parameter<typename B::Scalar>& weight,
-                      const Parameter<typename B::Scalar>& bias) {
+typename B::Linear pack_fine_linear(const B& b, const Parameter<typename B::Scalar>& weight,
+                                    const Parameter<typename B::Scalar>& bias) {
   if constexpr (requires { b.pack_fine_linear(weight, bias); }) {
     return b.pack_fine_linear(weight, bias);
   } else {
@@ -96,7 +96,7 @@ typename B::Matrix embed_norm(const B& b, std::span<const Lookup<const typename 
 }
 
 template <Backend B>
-typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const auto& weights,
+typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const typename B::Linear& weights,
                                const Epilogue<typename B::Matrix>& epilogue, const typename B::Norm& norm) {
   if constexpr (requires { b.linear_norm(x, weights, epilogue, norm); }) {
     return b.linear_norm(x, weights, epilogue, norm);
@@ -105,4 +105,4 @@ typename B::Matrix linear_norm(const B& b, const typename B::Matrix& x, const au
   }
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -7,7 +7,7 @@
 #include "attend/nn/encoder_config.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct DecoderConfig {
   Index vocabulary = 0;
@@ -100,4 +100,4 @@ struct DecoderConfig {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

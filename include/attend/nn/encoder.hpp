@@ -34,11 +34,8 @@ class Encoder {
       // Dropped once it is packed, which frees the file's pages.
       EncoderLayerParameters layer = std::move(parameters.layers[i]);
       if constexpr (folds) layer.fold(config.heads, backend_.executor());
-      if (i >= config.layers - fine) {
-        add_layer(fine_layers_, layer, false);
-      } else {
-        add_layer(layers_, layer, output == EncoderOutput::first_token && i + 1 == config.layers);
-      }
+      add_layer(layer, i >= config.layers - fine,
+                output == EncoderOutput::first_token && i + 1 == config.layers);
     }
   }
 
@@ -52,7 +49,7 @@ class Encoder {
     const EncoderDropout& dropout = config_.dropout;
     Matrix x = b.dropout(embed(batch), dropout.hidden);
     Index layer = 0;
-    const auto pass = [&](const auto& w) {
+    for (const Layer& w : layers_) {
       AttentionOptions options{.query_starts = batch.offsets,
                                .scale = folds ? std::optional(1.0) : std::nullopt};
       if (weights) options.weights = (*weights)[layer++];
@@ -61,39 +58,29 @@ class Encoder {
                       w.attention_norm);
       const Matrix hidden = b.linear(x, w.up, {.activation = config_.activation});
       x = linear_norm(b, hidden, w.down, {.dropout = dropout.hidden, .residual = &x}, w.ffn_norm);
-    };
-    for (const auto& w : layers_) pass(w);
-    for (const auto& w : fine_layers_) pass(w);
+    }
     return x;
   }
 
  private:
   static constexpr bool folds = InferenceBackend<B>;
 
-  using FineLinear = decltype(pack_fine_linear(std::declval<const B&>(), {}, {}));
-
-  template <class Linear>
   struct Layer {
-    Linear qkv{}, out, up, down;
+    typename B::Linear qkv{}, out, up, down;
     typename B::Norm attention_norm, ffn_norm;
     std::optional<FirstTokenAttention<B>> first_token{};  // in place of `qkv`
   };
 
-  template <class Linear>
-  void add_layer(std::vector<Layer<Linear>>& layers, const EncoderLayerParameters& layer,
-                 bool only_first_token) const {
+  void add_layer(const EncoderLayerParameters& layer, bool fine, bool only_first_token) {
     const auto pack = [&](const Affine& linear) {
-      if constexpr (std::same_as<Linear, typename B::Linear>) {
-        return backend_.pack_linear(linear.weight, linear.bias);
-      } else {
-        return pack_fine_linear(backend_, linear.weight, linear.bias);
-      }
+      return fine ? pack_fine_linear(backend_, linear.weight, linear.bias)
+                  : backend_.pack_linear(linear.weight, linear.bias);
     };
-    auto& packed = layers.emplace_back(Layer<Linear>{.out = pack(layer.out),
-                                                     .up = pack(layer.up),
-                                                     .down = pack(layer.down),
-                                                     .attention_norm = pack_norm(layer.attention_norm),
-                                                     .ffn_norm = pack_norm(layer.ffn_norm)});
+    auto& packed = layers_.emplace_back(Layer{.out = pack(layer.out),
+                                              .up = pack(layer.up),
+                                              .down = pack(layer.down),
+                                              .attention_norm = pack_norm(layer.attention_norm),
+                                              .ffn_norm = pack_norm(layer.ffn_norm)});
     if (only_first_token) {
       packed.first_token.emplace(backend_, layer, config_.heads);
     } else {
@@ -128,7 +115,7 @@ class Encoder {
   }
 
   /// Where only the first tokens go on, the result has only their rows, and so has x afterwards.
-  Matrix attend_to_itself(Matrix& x, const auto& w, const TokenBatch& batch,
+  Matrix attend_to_itself(Matrix& x, const Layer& w, const TokenBatch& batch,
                           AttentionOptions& options) const {
     const B& b = backend_;
     if (!w.first_token)
@@ -143,8 +130,7 @@ class Encoder {
   B backend_;
   typename B::Table words_, positions_, token_types_;
   typename B::Norm embedding_norm_;
-  std::vector<Layer<typename B::Linear>> layers_;
-  std::vector<Layer<FineLinear>> fine_layers_;  // they follow the others
+  std::vector<Layer> layers_;
 };
 
 }  // namespace attend::inline ATTEND_ISA

@@ -11,7 +11,7 @@
 #include "attend/core/epilogue.hpp"
 #include "attend/io/json.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct EncoderFamily {
   struct Keys {
@@ -145,4 +145,4 @@ struct EncoderConfig {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

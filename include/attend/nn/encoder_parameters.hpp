@@ -9,9 +9,10 @@
 
 #include "attend/core/executor.hpp"
 #include "attend/core/parameter.hpp"
+#include "attend/core/target.hpp"
+#include "attend/cpu/sum.hpp"
 #include "attend/io/checkpoint.hpp"
 #include "attend/nn/encoder_config.hpp"
-#include "attend/simd/target.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
@@ -49,7 +50,7 @@ struct EncoderLayerParameters {
     parallel_ranges(executor, out_bias.size(), value_bias.size(), [&](Index i, Index end) {
       for (Tensor<float, 2> row(value_bias.shape()); i < end; ++i) {
         out.weight.read(i, 1, row.data());
-        out_bias(0, i) += row.matrix().row(0).dot(value_bias.matrix().row(0));
+        out_bias(0, i) += cpu::dot<float>(row.data(), value_bias.data(), row.size());
       }
     });
     out.bias = Parameter<>::of(std::move(out_bias));

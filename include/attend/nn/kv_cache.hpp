@@ -5,7 +5,7 @@
 
 #include "attend/core/tensor.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The rotated keys and the values that one RopeAttention has seen, one for each KV head, in its back end's
 /// memory. It takes its shape from its first use, and doubles when it is full. Copies are deep.
@@ -73,4 +73,4 @@ class BasicKvCache {
 template <Real T = float>
 using KvCache = BasicKvCache<Tensor<Wide<T>, 4>>;
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -4,7 +4,7 @@
 
 #include "attend/nn/backend.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The mean of each sequence's rows. It is attention from a query of zeros, which weighs all tokens alike, so
 /// no back end needs a kernel for it.
@@ -30,4 +30,4 @@ class MeanPooling {
   Index heads_, size_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -4,7 +4,7 @@
 
 #include "attend/ops/rope_options.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct RopeAttentionConfig {
   Index hidden_size = 0;
@@ -37,4 +37,4 @@ struct RopeAttentionConfig {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

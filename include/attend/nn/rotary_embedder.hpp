@@ -5,15 +5,13 @@
 
 #include "attend/ops/rope.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 template <class T, int Rank>
 struct RopeTables {
   Tensor<T, Rank> cos;
   Tensor<T, Rank> sin;
 };
-
-inline namespace ATTEND_ISA {
 
 /// Makes the tables of cos and sin for rotary position embeddings. It is immutable, and so safe to share
 /// between threads. A position's row is the same in every table that has it.
@@ -119,5 +117,4 @@ class RotaryEmbedder {
   float gain_;
 };
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

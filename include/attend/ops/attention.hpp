@@ -46,9 +46,9 @@ bool check(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q,
   detail::check_attention(op, problem.q.shape(), problem.k.shape(), problem.v.shape(), options);
   operands::check_output(op, out, output_shape(q, v));
 
-  const auto overlaps_an_input = [&](auto written) {
+  const auto overlaps_an_input = [&](Addresses written) {
     bool overlaps = may_overlap(written, q) || may_overlap(written, k) || may_overlap(written, v);
-    const auto compare = [&](auto mask) { overlaps = overlaps || may_overlap(written, mask); };
+    const auto compare = [&](Addresses mask) { overlaps = overlaps || may_overlap(written, mask); };
     options.additive_mask.visit_anywhere(compare);
     options.keep_mask.visit_anywhere(compare);
     options.key_mask.visit_anywhere(compare);

@@ -7,7 +7,7 @@
 
 #include "attend/core/attention_problem.hpp"
 
-namespace attend::detail {
+namespace attend::inline ATTEND_ISA::detail {
 
 /// Q, K and V have the axes [batch, heads, length, size].
 inline void check_attention_shapes(const char* op, const Shape<4>& q, const Shape<4>& k, const Shape<4>& v) {
@@ -101,4 +101,4 @@ inline void check_attention(const char* op, const Shape<4>& q, const Shape<4>& k
   check_attention_options(op, {{nullptr, q}, {nullptr, k}, {nullptr, v}, {}, options});
 }
 
-}  // namespace attend::detail
+}  // namespace attend::inline ATTEND_ISA::detail

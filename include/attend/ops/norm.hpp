@@ -5,7 +5,7 @@
 #include "attend/cpu/norm.hpp"
 #include "attend/ops/operands.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The views are borrowed for the call.
 struct NormOptions {
@@ -14,7 +14,6 @@ struct NormOptions {
   double epsilon = 1e-5;
 };
 
-inline namespace ATTEND_ISA {
 namespace norm_call {
 
 template <Real T, int Rank>
@@ -63,5 +62,4 @@ auto rms_norm(const TensorLike auto& x, const NormOptions& options = {},
   return out;
 }
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

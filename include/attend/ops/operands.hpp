@@ -9,12 +9,11 @@
 #include "attend/core/thread_pool.hpp"
 #include "attend/cpu/copy.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// A bias or a gain, of any real type, that may be left out.
 using OptionalVector = OptionalView<1, const float, const double, const bfloat16, const half>;
 
-inline namespace ATTEND_ISA {
 namespace operands {
 
 /// What a kernel accepts of an input.
@@ -129,5 +128,4 @@ auto result(const X&, const std::array<Index, Rank>& shape) {
 auto result(const TensorLike auto& x) { return result(x, const_view(x).shape()); }
 
 }  // namespace operands
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

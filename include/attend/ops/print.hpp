@@ -7,7 +7,7 @@
 
 #include "attend/core/tensor.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 namespace detail {
 
 /// Writes nested brackets, and calls `element` for each value that is shown.
@@ -68,4 +68,4 @@ std::ostream& operator<<(std::ostream& out, const Tensor<T, Rank>& x) {
   return out << x.view();
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -12,7 +12,7 @@
 
 #include "attend/ops/operands.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct UniformOptions {
   std::uint64_t seed = 0;
@@ -26,7 +26,6 @@ struct NormalOptions {
   double deviation = 1;
 };
 
-inline namespace ATTEND_ISA {
 namespace random_call {
 
 /// Output `index` of the SplitMix64 generator that starts from `state`.
@@ -158,5 +157,4 @@ auto random_normal(const Index (&shape)[Rank], const NormalOptions& options = {}
   return out;
 }
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -6,7 +6,7 @@
 #include "attend/ops/operands.hpp"
 #include "attend/ops/rope_options.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// How tables of cos and sin meet the heads that they rotate. In either pairing, pair i reads column i of a
 /// table for its first value, and column i + rotary_size / 2 for its second.
@@ -21,7 +21,6 @@ struct RotaryOptions {
   bool half_width = false;
 };
 
-inline namespace ATTEND_ISA {
 namespace rope_call {
 
 /// Tables as [batch, length, width] with the heads' axis added. Tables of rank 2 serve every sequence.
@@ -132,5 +131,4 @@ auto apply_rotary_pos_emb(const TensorLike auto& q, const TensorLike auto& k, co
   return out;
 }
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

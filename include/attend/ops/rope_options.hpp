@@ -9,8 +9,9 @@
 #include <vector>
 
 #include "attend/core/error.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// Stretches RoPE over a longer context. The members are those of `rope_parameters` in a config.json.
 struct RopeScaling {
@@ -132,4 +133,4 @@ inline double rope_attention_factor(const RopeScaling& scaling) {
                                                     : gain(1));
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

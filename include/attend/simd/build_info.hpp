@@ -9,9 +9,6 @@
 #include <cpuid.h>
 #endif
 
-#define ATTEND_QUOTE_EXPANDED(x) #x
-#define ATTEND_QUOTE(x) ATTEND_QUOTE_EXPANDED(x)
-
 namespace attend {
 
 struct BuildInfo {

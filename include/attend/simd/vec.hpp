@@ -10,7 +10,7 @@
 #include <utility>
 
 #include "attend/core/aligned_buffer.hpp"
-#include "attend/simd/target.hpp"
+#include "attend/core/target.hpp"
 
 // Packets are vector types with attributes, and Eigen passes them as template arguments.
 #pragma GCC diagnostic push

@@ -7,7 +7,7 @@
 #include "attend/tasks/pooling.hpp"
 #include "attend/tasks/sentence_settings.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// What a folder's sentence-transformers files say. Without them, it is that library's plain mean.
 struct EmbeddingConfig : SentenceSettings {
@@ -53,4 +53,4 @@ struct EmbeddingConfig : SentenceSettings {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

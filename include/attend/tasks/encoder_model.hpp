@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "attend/cpu/sum.hpp"
 #include "attend/nn/mean_pooling.hpp"
 #include "attend/nn/sequence_classifier.hpp"
 #include "attend/tasks/factory.hpp"
@@ -134,7 +135,8 @@ class EncoderModel {
     std::atomic<std::size_t> next = 0;
     const auto work = [&](Index) {
       for (std::size_t i = 0; (i = next++) < order.size();) {
-        if ((outputs[order[i]] = forward_(batches[order[i]])).matrix().allFinite()) continue;
+        const Tensor<float, 2>& output = outputs[order[i]] = forward_(batches[order[i]]);
+        if (cpu::all_finite(output.data(), output.size())) continue;
         throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
       }
     };

@@ -40,6 +40,13 @@ inline LoadOptions settled(LoadOptions options) {
   return options;
 }
 
+inline cpu::AnyProducts cpu_products(Precision precision) {
+  if (precision == Precision::int8) return cpu::Products<std::int8_t>();
+  if (precision == Precision::int16) return cpu::Products<std::int16_t>();
+  if (precision == Precision::bf16) return cpu::Products<bfloat16>();
+  return cpu::Products<float>();
+}
+
 enum class Use : std::uint8_t { inference, training };
 
 /// Calls `build(backend)` with the back end that `options` ask for, so `build` returns a type-erased model.
@@ -65,10 +72,10 @@ auto with_backend(const LoadOptions& given, const Build& build) {
   }
 #endif
   if constexpr (infers) {
-    if (precision == Precision::int16) return build(Cpu<std::int16_t>(executor));
-    if (precision == Precision::int8) return build(Cpu<std::int8_t>(executor));
+    return build(Cpu<AnyPrecision>(executor, cpu_products(precision)));
+  } else {
+    return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
   }
-  return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
 }
 
 }  // namespace attend::inline ATTEND_ISA

@@ -22,6 +22,8 @@ struct Prediction {
   Index windows = 1;            ///< the parts that the text was read in
 };
 
+inline namespace ATTEND_ISA {
+
 inline float sigmoid_score(float logit) { return 1 / (1 + std::exp(-logit)); }
 
 class Labels {
@@ -83,4 +85,5 @@ class Labels {
   std::vector<std::string> names_;
 };
 
+}  // namespace ATTEND_ISA
 }  // namespace attend

@@ -40,7 +40,7 @@ inline Stored store(const Affine& linear, const EncoderConfig& config, Index lab
   const Tensor<float, 2> weight = linear.weight.tensor(), bias = linear.bias.tensor();
   for (Index row = 0; row < 2 * outputs(labels); ++row) {
     const float factor = row % 2 == 0 ? scale(config) : -scale(config);
-    head.pooler_weight.matrix().row(row) = factor * weight.matrix().row(row / 2);
+    for (Index i = 0; i < config.width; ++i) head.pooler_weight(row, i) = factor * weight(row / 2, i);
     head.pooler_bias(0, row) = factor * bias(0, row / 2);
   }
   return head;
@@ -50,14 +50,14 @@ inline Stored store(const Affine& linear, const EncoderConfig& config, Index lab
 inline std::optional<Affine> recover(const HeadParameters& head, const EncoderConfig& config) {
   if (head.linear()) return head.classifier;
   const Index count = outputs(head.outputs());
-  if (2 * count > config.width ||
-      head.classifier.weight.tensor().matrix() != differences(config, head.outputs()).matrix()) {
-    return std::nullopt;
-  }
+  if (2 * count > config.width) return std::nullopt;
+  const Tensor<float, 2> found = head.classifier.weight.tensor(),
+                         expected = differences(config, head.outputs());
+  if (!std::equal(found.begin(), found.end(), expected.begin())) return std::nullopt;
   const Tensor<float, 2> weights = head.pooler.weight.tensor(), biases = head.pooler.bias.tensor();
   Tensor<float, 2> weight(count, config.width), bias(1, count);
   for (Index k = 0; k < count; ++k) {
-    weight.matrix().row(k) = weights.matrix().row(2 * k) / scale(config);
+    for (Index i = 0; i < config.width; ++i) weight(k, i) = weights(2 * k, i) / scale(config);
     bias(0, k) = biases(0, 2 * k) / scale(config);
   }
   return Affine{Parameter<>::of(std::move(weight)), Parameter<>::of(std::move(bias))};

@@ -40,7 +40,7 @@ struct LoadOptions {
   /// Runs the model on the host's threads instead.
   std::shared_ptr<Executor> executor{};
 
-  std::shared_ptr<Executor> make_executor() const {
+  ATTEND_PER_ISA std::shared_ptr<Executor> make_executor() const {
     if (executor) return executor;
     return threads == 0 ? shared_executor() : std::make_shared<ThreadPool>(threads);
   }

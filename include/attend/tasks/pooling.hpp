@@ -10,7 +10,7 @@
 
 #include "attend/core/view.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 enum class Pooling : std::uint8_t { first_token, max, mean, sum_over_root, weighted_mean, last_token };
 
@@ -48,4 +48,4 @@ inline void pool(Pooling mode, TensorView<const float, 2> states, Index first, s
   for (const double value : pooled) out.push_back(static_cast<float>(value / divisor));
 }
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

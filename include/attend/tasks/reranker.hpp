@@ -9,7 +9,7 @@
 #include "attend/tasks/sentence_settings.hpp"
 #include "attend/tasks/text_classifier.hpp"
 
-namespace attend::inline ATTEND_ISA {
+namespace attend {
 
 struct Relevance {
   Index index = 0;  ///< of the document among those given
@@ -18,10 +18,13 @@ struct Relevance {
   bool truncated = false;  ///< the query and the document together were too long, and were cut
 };
 
-/// Best first. Equals keep their order.
+inline namespace ATTEND_ISA {
+
+/// Best first. Equals go by their index.
 inline void sort_by_relevance(std::vector<Relevance>& results) {
-  std::stable_sort(results.begin(), results.end(),
-                   [](const Relevance& a, const Relevance& b) { return a.logit > b.logit; });
+  std::sort(results.begin(), results.end(), [](const Relevance& a, const Relevance& b) {
+    return a.logit != b.logit ? a.logit > b.logit : a.index < b.index;
+  });
 }
 
 /// Orders documents by how well they answer a query, with a cross-encoder: a classifier of pairs that has one
@@ -80,4 +83,5 @@ class Reranker {
   std::string prompt_;
 };
 
-}  // namespace attend::inline ATTEND_ISA
+}  // namespace ATTEND_ISA
+}  // namespace attend

@@ -10,8 +10,9 @@
 #include <vector>
 
 #include "attend/core/error.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct GenerateOptions {
   Index max_tokens = 64;
@@ -87,4 +88,4 @@ class Sampler {
   std::vector<Candidate> candidates_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -11,7 +11,7 @@
 #include "attend/io/sentence_modules.hpp"
 #include "attend/text/tokenizer_config.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The folder's modules, which must be of the `kinds` and in one of the `orders`.
 inline std::vector<SentenceModule> supported_modules(const ModelFiles& files,
@@ -89,4 +89,4 @@ struct SentenceSettings {
   }
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

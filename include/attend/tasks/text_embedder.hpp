@@ -11,25 +11,28 @@
 #include <utility>
 #include <vector>
 
+#include "attend/cpu/sum.hpp"
 #include "attend/tasks/embedding_config.hpp"
 #include "attend/tasks/text_input.hpp"
 
-namespace attend::inline ATTEND_ISA {
+namespace attend {
 
 struct Embedding {
   std::vector<float> values;
   bool truncated = false;  ///< the text was longer than the model takes, and was cut
 };
 
+inline namespace ATTEND_ISA {
+
 /// From -1 to 1, and 0 if either is all zeros.
 inline float cosine_similarity(const Embedding& a, const Embedding& b) {
   if (a.values.size() != b.values.size())
     throw ArgumentError("cosine_similarity: got ", a.values.size(), " and ", b.values.size(), " values");
-  const auto vector = [](const Embedding& e) {
-    return Eigen::VectorXf::Map(e.values.data(), std::ssize(e.values));
+  const auto dot = [](const Embedding& x, const Embedding& y) {
+    return cpu::dot(x.values.data(), y.values.data(), std::ssize(x.values));
   };
-  const float lengths = vector(a).norm() * vector(b).norm();
-  return lengths > 0 ? std::clamp(vector(a).dot(vector(b)) / lengths, -1.0F, 1.0F) : 0;
+  const float lengths = std::sqrt(dot(a, a)) * std::sqrt(dot(b, b));
+  return lengths > 0 ? std::clamp(dot(a, b) / lengths, -1.0F, 1.0F) : 0;
 }
 
 /// With neither, the model's default prompt is used, if it has one.
@@ -134,4 +137,5 @@ class TextEmbedder {
   EncoderModel model_;
 };
 
-}  // namespace attend::inline ATTEND_ISA
+}  // namespace ATTEND_ISA
+}  // namespace attend

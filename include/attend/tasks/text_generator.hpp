@@ -10,6 +10,7 @@
 #include <utility>
 #include <vector>
 
+#include "attend/cpu/sum.hpp"
 #include "attend/nn/decoder.hpp"
 #include "attend/tasks/factory.hpp"
 #include "attend/tasks/sampler.hpp"
@@ -76,7 +77,7 @@ class TextGenerator {
     auto logits = Tensor<float, 1>::uninitialized({vocabulary_});
     while (std::ssize(result.ids) < count) {
       step(input, logits);
-      if (!logits.matrix().allFinite())
+      if (!cpu::all_finite(logits.data(), logits.size()))
         throw Error(
             "generate: the logits are not finite, so the model's weights are damaged, or too large for fp16");
       const TokenId id = sampler.next(logits);
@@ -116,8 +117,7 @@ class TextGenerator {
     const std::string key = "eos_token_id", file = "generation_config.json";
     const Config generation = files.has(file) ? Config(files.open(file)) : model;
     const Config& config = generation.has(key) ? generation : model;
-    if (config.get(key, Json()).is_number()) return {config.get<TokenId>(key)};
-    return config.get(key, std::vector<TokenId>());
+    return config.list<TokenId>(key);
   }
 
   std::vector<TokenId> encode(std::string_view prompt) const {

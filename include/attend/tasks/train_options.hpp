@@ -15,7 +15,7 @@
 #include "attend/train/adamw.hpp"
 #include "attend/train/plan.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct TrainingSet {
   std::vector<std::string> texts{};
@@ -106,4 +106,4 @@ struct TrainStep {
   Index tokens_left = 0;  ///< in all later steps
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -11,7 +11,7 @@
 #include "attend/core/index.hpp"
 #include "attend/text/unicode.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 /// A token that is cut out of the text whole, before words are split.
 struct AddedToken {
@@ -101,4 +101,4 @@ class TokenFinder {
   std::size_t longest_ = 0;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -15,7 +15,7 @@
 #include "attend/text/byte_level.hpp"
 #include "attend/text/model.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 struct BpeOptions {
   bool prefix_space = false;   ///< text that does not start with a space gets one
@@ -150,4 +150,4 @@ class Bpe final : public Model {
   std::vector<std::uint32_t> ranks_;  ///< an open hash table by pair
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -7,7 +7,7 @@
 
 #include "attend/text/unicode.hpp"
 
-namespace attend::text::byte_level {
+namespace attend::inline ATTEND_ISA::text::byte_level {
 
 /// Visible Latin-1 characters stand for themselves; the other bytes take the code points from 256 on.
 inline constexpr auto symbols = [] {
@@ -71,4 +71,4 @@ inline std::size_t word_size(std::string_view text, bool split_digits) {
   return kind == unicode::space && next.kind != boundary && last_start > 0 ? last_start : size;
 }
 
-}  // namespace attend::text::byte_level
+}  // namespace attend::inline ATTEND_ISA::text::byte_level

@@ -6,7 +6,9 @@
 #include <cstdint>
 #include <cstring>
 
-namespace attend::text::bytes {
+#include "attend/core/target.hpp"
+
+namespace attend::inline ATTEND_ISA::text::bytes {
 
 static_assert(std::endian::native == std::endian::little, "attend needs a little-endian machine");
 
@@ -30,4 +32,4 @@ constexpr std::size_t count_leading(std::uint64_t answers) {
   return static_cast<std::size_t>(std::countr_zero(~answers & high_bits)) / 8;
 }
 
-}  // namespace attend::text::bytes
+}  // namespace attend::inline ATTEND_ISA::text::bytes

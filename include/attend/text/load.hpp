@@ -13,7 +13,7 @@
 #include "attend/text/vocabulary_files.hpp"
 #include "attend/text/word_piece.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 inline TokenId require_token(const Vocabulary& vocabulary, const std::string& token,
                              const std::string& file) {
@@ -211,4 +211,4 @@ inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
   return load_vocab_json(file, files.open("merges.txt"), std::move(config));
 }
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

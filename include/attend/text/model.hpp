@@ -8,7 +8,7 @@
 #include "attend/core/index.hpp"
 #include "attend/text/vocabulary.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 /// A part of the normalized text between two added tokens: valid UTF-8, with Vocabulary::padding readable
 /// bytes after it.
@@ -36,4 +36,4 @@ class Model {
   Vocabulary vocabulary_;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

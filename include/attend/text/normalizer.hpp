@@ -9,7 +9,7 @@
 #include "attend/text/bytes.hpp"
 #include "attend/text/unicode.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 /// The steps of BERT's normalizer, in their order. With none, text is only made valid UTF-8.
 struct NormalizerOptions {
@@ -113,4 +113,4 @@ inline std::string normalize(std::string_view text, const NormalizerOptions& opt
   return output;
 }
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -14,7 +14,7 @@
 #include "attend/text/model.hpp"
 #include "attend/text/normalizer.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 inline constexpr std::size_t max_text_bytes = 100'000'000;
 
@@ -140,4 +140,4 @@ class TokenStream {
   bool first_ = true;         ///< no word since the last added token
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

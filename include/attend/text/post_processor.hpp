@@ -8,7 +8,7 @@
 
 #include "attend/text/tokenizer_config.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 inline void use_bert_templates(TokenId cls, TokenId sep, Pipeline& pipeline) {
   pipeline.single = {{cls}, {sep}};
@@ -84,4 +84,4 @@ inline void read_post_processor(const std::vector<Config>& steps, Pipeline& pipe
   }
 }
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -14,7 +14,7 @@
 #include "attend/io/model_files.hpp"
 #include "attend/text/load.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 struct Encoding {
   std::vector<TokenId> ids;
@@ -188,4 +188,4 @@ class Tokenizer {
   std::shared_ptr<const text::Pipeline> pipeline_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -15,7 +15,7 @@
 #include "attend/text/pipeline.hpp"
 #include "attend/text/vocabulary_files.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 /// Refuses a `kind` of `step` that is not one of the `supported`.
 inline void require_kind(const Config& where, std::string_view step, std::string_view kind,
@@ -184,4 +184,4 @@ class TokenizerConfig {
   DeclaredTokens declared_;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

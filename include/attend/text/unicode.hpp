@@ -10,7 +10,7 @@
 #include "attend/text/unicode_data.hpp"
 #include "attend/text/utf8.hpp"
 
-namespace attend::text::unicode {
+namespace attend::inline ATTEND_ISA::text::unicode {
 
 constexpr std::uint32_t search_flags(char32_t code) {
   constexpr std::uint32_t all = (1 << flag_bits) - 1;
@@ -66,4 +66,4 @@ inline std::string_view trim_end(std::string_view text) {
   return text;
 }
 
-}  // namespace attend::text::unicode
+}  // namespace attend::inline ATTEND_ISA::text::unicode

@@ -4,7 +4,9 @@
 
 #include <cstdint>
 
-namespace attend::text::unicode {
+#include "attend/core/target.hpp"
+
+namespace attend::inline ATTEND_ISA::text::unicode {
 
 enum Flag : std::uint32_t {
   removed = 1 << 0,  ///< deleted by BERT's cleaning
@@ -877,4 +879,4 @@ inline constexpr Mapping mark_ranks[] = {
   {122921,24,0}, {122922,24,0}, {125252,24,0}, {125253,24,0}, {125254,24,0}, {125255,24,0}, {125256,24,0},
   {125257,24,0}, {125258,0,0}};
 
-}  // namespace attend::text::unicode
+}  // namespace attend::inline ATTEND_ISA::text::unicode

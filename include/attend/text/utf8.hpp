@@ -4,7 +4,9 @@
 #include <string>
 #include <string_view>
 
-namespace attend::text {
+#include "attend/core/target.hpp"
+
+namespace attend::inline ATTEND_ISA::text {
 
 inline constexpr std::size_t max_character_bytes = 4;
 
@@ -64,4 +66,4 @@ inline void append_utf8(char32_t code, std::string& text) {
   while (rest-- > 0) text.push_back(static_cast<char>(0x80 | (code >> 6 * rest & 0x3F)));
 }
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

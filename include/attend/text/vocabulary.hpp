@@ -12,7 +12,7 @@
 #include "attend/core/index.hpp"
 #include "attend/text/bytes.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 inline constexpr TokenId no_token = -1;
 
@@ -108,4 +108,4 @@ class Vocabulary {
   std::size_t longest_ = 0;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -12,7 +12,7 @@
 #include "attend/text/unicode.hpp"
 #include "attend/text/vocabulary.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 /// The work at each place in a text grows with the longest token.
 inline constexpr std::size_t max_token_bytes = 4096;
@@ -189,4 +189,4 @@ class TokenizerJson final : private JsonReader {
   std::size_t merge_start_ = 0;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

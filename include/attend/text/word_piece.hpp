@@ -10,7 +10,7 @@
 #include "attend/text/model.hpp"
 #include "attend/text/unicode.hpp"
 
-namespace attend::text {
+namespace attend::inline ATTEND_ISA::text {
 
 struct WordPieceOptions {
   TokenId unknown = 0;
@@ -130,4 +130,4 @@ class WordPiece final : public Model {
   WordPieceOptions options_;
 };
 
-}  // namespace attend::text
+}  // namespace attend::inline ATTEND_ISA::text

@@ -12,7 +12,7 @@
 #include "attend/cpu/sum.hpp"
 #include "attend/train/variables.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// Two optimizers go by the name. Transformers' older one adds epsilon before the bias correction, where it
 /// counts 32 times as much on the first step, and decays the weights after the step and not before.
@@ -32,8 +32,6 @@ struct AdamWOptions {
     return {.form = AdamWForm::transformers, .epsilon = 1e-6, .weight_decay = 0};
   }
 };
-
-inline namespace ATTEND_ISA {
 
 /// One pass over each variable clips its gradient, updates its moments and values, and clears the gradient.
 /// It runs on the GPU once a back end has taken the variables there.
@@ -160,5 +158,4 @@ class AdamW {
   Index steps_ = 0;
 };
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -9,7 +9,7 @@
 
 #include "attend/ops/random.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// `linear` rises over the first twentieth of the steps and then falls towards zero.
 enum class Schedule : std::uint8_t { linear, constant };
@@ -21,8 +21,6 @@ inline double schedule_factor(Schedule schedule, Index step, Index total_steps) 
   if (step <= warm_up) return static_cast<double>(step) / static_cast<double>(warm_up);
   return static_cast<double>(total_steps - step + 1) / static_cast<double>(total_steps - warm_up + 1);
 }
-
-inline namespace ATTEND_ISA {
 
 /// The uses of a run's one seed.
 enum class SeedUse : std::uint8_t { initial_values, order, dropout };
@@ -37,5 +35,4 @@ inline void shuffle(std::vector<Index>& items, std::uint64_t seed) {
     std::swap(items[i], items[random_call::split_mix(seed, i) % static_cast<std::uint64_t>(i + 1)]);
 }
 
-}  // namespace ATTEND_ISA
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

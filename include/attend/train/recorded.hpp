@@ -9,7 +9,7 @@
 #include "attend/core/heads.hpp"
 #include "attend/train/tape.hpp"
 
-namespace attend::recorded {
+namespace attend::inline ATTEND_ISA::recorded {
 
 template <class Steps>
 struct Node {
@@ -66,4 +66,4 @@ struct Matrix : HeadsOfRows<Matrix<Steps>> {
   }
 };
 
-}  // namespace attend::recorded
+}  // namespace attend::inline ATTEND_ISA::recorded

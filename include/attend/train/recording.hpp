@@ -170,8 +170,8 @@ class Recording {
                    double dropout = 0) const {
     if (heads < 1 || qkv.columns() % (3 * heads) != 0)
       throw ArgumentError("attention: a width of ", qkv.columns(), " is not Q, K and V of ", heads, " heads");
-    const auto part = [&](Index first) { return qkv.heads(first, heads, qkv.columns() / (3 * heads)); };
-    return attend(part(0), part(heads), part(2 * heads), options, dropout, true);
+    const auto [q, k, v] = qkv.query_key_value(heads);
+    return attend(q, k, v, options, dropout, true);
   }
 
   Matrix grouped_attention(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
@@ -185,7 +185,7 @@ class Recording {
     steps_->rope(x, cos, sin, interleaved);
     if (!x.node->needs_gradient) return;
     Tensor<float, 2> back(sin);
-    back.matrix() *= -1;
+    for (float& value : back) value = -value;
     tape_->record([=, steps = steps_, cos = Tensor<float, 2>(cos)] {
       steps->rope(x.gradient(*steps), cos, back, interleaved);
     });

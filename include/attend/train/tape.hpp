@@ -9,8 +9,9 @@
 
 #include "attend/core/dropout.hpp"
 #include "attend/core/error.hpp"
+#include "attend/core/target.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// One forward pass.
 struct PassOptions {
@@ -74,4 +75,4 @@ class Tape {
 };
 
 }  // namespace recorded
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -9,7 +9,7 @@
 
 #include "attend/core/parameter.hpp"
 
-namespace attend {
+namespace attend::inline ATTEND_ISA {
 
 /// The one named list of a model's weights, which the back end, the optimizer and saving all work from.
 /// It answers like a Checkpoint, so a model is built from either by the same code.
@@ -60,4 +60,4 @@ class Variables {
   std::vector<std::shared_ptr<Variable<T>>> all_;
 };
 
-}  // namespace attend
+}  // namespace attend::inline ATTEND_ISA

@@ -49,6 +49,8 @@
 #define ATTEND_VECTORS scalar
 #endif
 
+#define ATTEND_QUOTE_EXPANDED(x) #x
+#define ATTEND_QUOTE(x) ATTEND_QUOTE_EXPANDED(x)
 #define ATTEND_JOIN_EXPANDED(a, b) a##b
 #define ATTEND_JOIN(a, b) ATTEND_JOIN_EXPANDED(a, b)
 
@@ -65,7 +67,10 @@
 #define ATTEND_UNROLL _Pragma("GCC unroll 32")
 
 namespace attend {
-/// Everything whose code or layout depends on the instruction set is declared in this namespace, so the
-/// linker never swaps it for a copy from a file with other flags.
+/// Nearly everything is declared in this namespace, so the linker never swaps a function for its copy from a
+/// file with other flags. Even code with no vectors in it uses the widest registers to copy a struct.
 inline namespace ATTEND_ISA __attribute__((abi_tag)) {}
 }  // namespace attend
+
+/// The same for one member of a type that crosses between such files.
+#define ATTEND_PER_ISA [[gnu::abi_tag(ATTEND_QUOTE(ATTEND_ISA))]]
