@@ -53,7 +53,7 @@ def faults(header: Path) -> Iterator[str]:
     if "/" in name and header not in reachable(HEADERS / f"{layer}.hpp"):
         yield f"{name}: is not reached from {layer}.hpp"
     if "/" in name and name not in SHARED:
-        if "ATTEND_ISA" not in header.read_text() or "#define ATTEND_ISA" not in reachable_text(header):
+        if "ATTEND_ISA" not in header.read_text() or HEADERS / "core/target.hpp" not in reachable(header):
             yield f"{name}: is not in the namespace ATTEND_ISA of core/target.hpp"
     for number, line in enumerate(header.read_text().splitlines(), 1):
         code = line.split("//")[0]

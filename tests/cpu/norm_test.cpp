@@ -13,7 +13,8 @@ TEST(Normalize, MatchesThePlainFormulaOnOddWidths) {
       const auto x = numbers.normal<float, 2>({40, width}, 3);
       const auto terms = numbers.normal<float, 2>({2, width});
       Tensor<double, 2> expected(x.view());
-      for (auto row : expected.matrix().rowwise()) {
+      auto rows = expected.matrix();  // rowwise() refers to it
+      for (auto row : rows.rowwise()) {
         if (centered) row.array() -= row.mean();
         row /= std::sqrt(row.squaredNorm() / static_cast<double>(width) + 0.125);
         for (Index i = 0; i < width; ++i) row(i) = row(i) * terms(0, i) + terms(1, i);

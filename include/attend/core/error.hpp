@@ -58,7 +58,7 @@ std::string comma_separated(const Items& items, Part part = {}) {
 }
 
 /// "[2, 3, 4]"
-[[gnu::cold]] inline std::string shape_text(std::span<const Index> shape) {
+[[gnu::noinline]] inline std::string shape_text(std::span<const Index> shape) {
   return concat('[', comma_separated(shape), ']');
 }
 

@@ -77,26 +77,26 @@ class Config {
 
   const Json& json() const { return json_; }
   const std::string& name() const { return name_; }
-  bool has(const std::string& key) const { return json_.contains(key) && !json_.at(key).is_null(); }
+  bool has(std::string_view key) const { return find(key) != nullptr; }
 
-  const Json& at(const std::string& key) const {
-    if (!has(key)) throw FileError(name_, " has no \"", excerpt(key), "\"");
-    return json_.at(key);
+  [[gnu::noinline]] const Json& at(std::string_view key) const {
+    if (const Json* value = find(key)) return *value;
+    throw FileError(name_, " has no \"", excerpt(key), "\"");
   }
 
   template <class T>
-  T get(const std::string& key) const {
+  T get(std::string_view key) const {
     return converted<T>(key, at(key));
   }
 
   template <class T>
-  T get(const std::string& key, T fallback) const {
+  T get(std::string_view key, T fallback) const {
     return has(key) ? get<T>(key) : std::move(fallback);
   }
 
   /// The items of a list, or one that stands alone, or none.
   template <class T>
-  std::vector<T> list(const std::string& key) const {
+  [[gnu::noinline]] std::vector<T> list(std::string_view key) const {
     std::vector<T> items;
     if (!has(key)) return items;
     for (const Json& item : at(key)) items.push_back(converted<T>(key, item));
@@ -104,37 +104,44 @@ class Config {
   }
 
   /// What is under `key`, or null, with errors that name the same file.
-  Config section(const std::string& key) const { return {has(key) ? at(key) : Json(), name_}; }
+  [[gnu::noinline]] Config section(std::string_view key) const {
+    return {has(key) ? at(key) : Json(), name_};
+  }
 
   /// A count or a width.
-  Index size(const std::string& key) const {
+  [[gnu::noinline]] Index size(std::string_view key) const {
     const Index value = detail::holds<Index>(at(key)) ? get<Index>(key) : 0;
     if (value < 1 || value > max_size) refuse(key, concat("a whole number from 1 to ", max_size));
     return value;
   }
-  Index size(const std::string& key, Index fallback) const { return has(key) ? size(key) : fallback; }
+  Index size(std::string_view key, Index fallback) const { return has(key) ? size(key) : fallback; }
 
   /// A number from 0 to below 1, such as a dropout rate or an epsilon.
-  double fraction(const std::string& key, double fallback) const {
+  [[gnu::noinline]] double fraction(std::string_view key, double fallback) const {
     const double value = get(key, fallback);
     if (value < 0 || value >= 1) refuse(key, "a number from 0 to below 1");
     return value;
   }
 
   /// Refuses a setting that is given with another value than the one that is implemented.
-  void require(const std::string& key, const Json& supported) const {
+  [[gnu::noinline]] void require(std::string_view key, const Json& supported) const {
     if (!has(key) || at(key) == supported) return;
     throw FileError(name_, ": \"", key, "\": ", shown(at(key)), " is not supported; only ", shown(supported),
                     " is");
   }
 
-  [[noreturn]] void refuse(const std::string& key, const std::string& expected) const {
+  [[noreturn]] void refuse(std::string_view key, std::string_view expected) const {
     throw FileError(name_, ": \"", excerpt(key), "\" is ", shown(at(key)), ", expected ", expected);
   }
 
  private:
+  [[gnu::noinline]] const Json* find(std::string_view key) const {
+    const auto found = json_.find(std::string(key));
+    return found == json_.end() || found->is_null() ? nullptr : &*found;
+  }
+
   template <class T>
-  T converted(const std::string& key, const Json& value) const {
+  [[gnu::noinline]] T converted(std::string_view key, const Json& value) const {
     if (!detail::holds<T>(value)) refuse(key, "a whole number that is not too large");
     try {
       return value.get<T>();

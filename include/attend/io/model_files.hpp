@@ -31,7 +31,7 @@ class File {
  public:
   /// Maps the file at `path`.
   static File open(const std::filesystem::path& path) {
-    const auto mapping = std::make_shared<const os::MappedFile>(path.string());
+    const auto mapping = std::make_shared<const os::MappedFile>(path);
     File file = borrow(path.string(), mapping->bytes());
     file.mapping_ = mapping;
     return file;

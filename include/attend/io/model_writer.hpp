@@ -58,7 +58,7 @@ class ModelWriter {
       Path staged = new_folder(fresh ? beside() : inside());
       try {
         for (const auto& [name, contents] : files) write_file(staged / name, contents);
-        os::sync(staged.string());
+        os::sync(staged);
       } catch (...) {
         remove_all(staged);
         throw;
@@ -68,7 +68,7 @@ class ModelWriter {
       } else if (earlier_.empty() || !swap_in(staged)) {
         move_in(staged);
       }
-      os::sync((fresh ? folder_.parent_path() : folder_).string());
+      os::sync(fresh ? folder_.parent_path() : folder_);
     });
   }
 
@@ -158,8 +158,8 @@ class ModelWriter {
     std::filesystem::rename(staged, sibling, error);
     if (error) return false;
     staged = sibling;
-    if (!os::exchange(staged.string(), folder_.string())) return false;
-    os::sync(folder_.parent_path().string());
+    if (!os::exchange(staged, folder_)) return false;
+    os::sync(folder_.parent_path());
     retire(staged);
     return true;
   }

@@ -91,12 +91,12 @@ inline void write_file(const std::filesystem::path& path, const Pieces& contents
   for (const std::string_view piece : contents) out.write(piece.data(), std::ssize(piece));
   if (out) out.close();
   if (!out) throw FileError("cannot write ", path.string(), ": ", std::generic_category().message(errno));
-  os::sync(path.string());
+  os::sync(path);
 }
 
 /// Writes PATH.partial and renames it, so that `path` has either its old contents or all of the new ones.
 inline void replace_file(const std::filesystem::path& path, const Pieces& contents) {
-  const std::filesystem::path partial = path.string() + ".partial";
+  const std::filesystem::path partial = std::filesystem::path(path) += ".partial";
   std::error_code error;
   try {
     write_file(partial, contents);
@@ -106,7 +106,7 @@ inline void replace_file(const std::filesystem::path& path, const Pieces& conten
     std::filesystem::remove(partial, error);
     throw;
   }
-  os::sync(std::filesystem::absolute(path).parent_path().string());
+  os::sync(std::filesystem::absolute(path).parent_path());
 }
 
 }  // namespace attend::inline ATTEND_ISA

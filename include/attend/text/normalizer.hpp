@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cstring>
+#include <map>
 #include <string>
 #include <string_view>
-#include <vector>
 
 #include "attend/text/bytes.hpp"
 #include "attend/text/unicode.hpp"
@@ -40,8 +40,7 @@ class Normalizer {
   /// Writes the combining marks that wait for the end of their run. Call it at the end of the text.
   void finish() {
     if (marks_.empty()) return;
-    std::stable_sort(marks_.begin(), marks_.end(), [](auto* a, auto* b) { return a->first < b->first; });
-    for (const unicode::Mapping* mark : marks_) write(mark->from);
+    for (const auto& [rank, mark] : marks_) write(mark);
     marks_.clear();
   }
 
@@ -90,7 +89,10 @@ class Normalizer {
     constexpr std::size_t most_marks = 65536;  // bounds the memory for a run that no language has
     if (!(flags & unicode::combining) || marks_.size() == most_marks) finish();
     if (flags & unicode::accent) return;
-    if (flags & unicode::combining) return marks_.push_back(unicode::find(unicode::mark_ranks, code));
+    if (flags & unicode::combining) {
+      marks_.emplace(unicode::find(unicode::mark_ranks, code)->first, code);
+      return;
+    }
     write(code);
   }
 
@@ -102,7 +104,7 @@ class Normalizer {
 
   NormalizerOptions options_;
   std::string& output_;
-  std::vector<const unicode::Mapping*> marks_;
+  std::multimap<char32_t, char32_t> marks_;  // by rank; equals keep their order
 };
 
 inline std::string normalize(std::string_view text, const NormalizerOptions& options) {
