@@ -78,7 +78,8 @@ std::vector<std::string> unknown_sentence_files(const hub::Cache& cache, const s
 std::string missing_file(const std::filesystem::path& snapshot, Parts parts, const Obtain& obtain) {
   if (!obtain("config.json")) return "config.json";
   const bool has_vocabulary = obtain("vocab.txt");
-  if (!obtain("tokenizer.json") && !has_vocabulary) return "tokenizer.json or vocab.txt";
+  if (!obtain("tokenizer.json") && !has_vocabulary && !(obtain("vocab.json") && obtain("merges.txt")))
+    return "tokenizer.json or vocab.txt";
   if (parts == Parts::tokenizer || obtain("model.safetensors")) return "";
   if (!obtain("model.safetensors.index.json")) return "model.safetensors";
   for (const std::string& shard : shard_names(snapshot / "model.safetensors.index.json")) {
