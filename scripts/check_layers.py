@@ -16,7 +16,7 @@ C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
 SHARED = {
     *(f"core/{name}.hpp" for name in "adamw_step aligned_buffer dropout eigen epilogue error".split()),
     *(f"core/{name}.hpp" for name in "executor index tensor".split()),
-    *("cuda/launchers.hpp", "cuda/stream.hpp", "tasks/load_options.hpp"),
+    *("cuda/launchers.hpp", "cuda/stream.hpp"),
 }
 NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 

@@ -4,6 +4,7 @@
 #include "attend/tasks/factory.hpp"
 #include "attend/tasks/labels.hpp"
 #include "attend/tasks/load_options.hpp"
+#include "attend/tasks/precision.hpp"
 #include "attend/tasks/reranker.hpp"
 #include "attend/tasks/sampler.hpp"
 #include "attend/tasks/text_classifier.hpp"

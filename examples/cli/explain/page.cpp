@@ -62,8 +62,9 @@ std::string prediction_html(const Explanation& explanation) {
   constexpr std::size_t most_labels = 6;
   if (explanation.labels.empty()) return "<h1>Attention</h1><p>This model has no classification head.</p>\n";
   std::vector<Explanation::Label> labels = explanation.labels;
-  std::stable_sort(labels.begin(), labels.end(),
-                   [](const auto& a, const auto& b) { return a.score > b.score; });
+  std::sort(labels.begin(), labels.end(), [](const auto& a, const auto& b) {
+    return a.score != b.score ? a.score > b.score : a.name < b.name;
+  });
   labels.resize(std::min(labels.size(), most_labels));
   std::string html = concat("<h1>", html_escaped(labels.front().name), "</h1><div class=bars>");
   for (const auto& [name, score] : labels) {

@@ -21,7 +21,7 @@ inline void add_common(CLI::App& command, CommonOptions& options, const std::str
   add_choice(command, "--precision", options.load.precision, "The precision of the products", precisions);
   add_choice(command, "--device", options.load.device,
              "Where the model runs; auto takes a GPU if there is one",
-             {device_names.begin(), device_names.end()});
+             std::vector(device_names.begin(), device_names.end()));
   command.add_option("--threads", options.load.threads, "Threads to use; by default, all usable CPUs")
       ->check(CLI::Range(0, ThreadPool::most_threads));
   command.add_flag("--json", options.output.json, "Print one JSON object a line");

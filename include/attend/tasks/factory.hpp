@@ -40,13 +40,6 @@ inline LoadOptions settled(LoadOptions options) {
   return options;
 }
 
-inline cpu::AnyProducts cpu_products(Precision precision) {
-  if (precision == Precision::int8) return cpu::Products<std::int8_t>();
-  if (precision == Precision::int16) return cpu::Products<std::int16_t>();
-  if (precision == Precision::bf16) return cpu::Products<bfloat16>();
-  return cpu::Products<float>();
-}
-
 enum class Use : std::uint8_t { inference, training };
 
 /// Calls `build(backend)` with the back end that `options` ask for, so `build` returns a type-erased model.
@@ -72,7 +65,8 @@ auto with_backend(const LoadOptions& given, const Build& build) {
   }
 #endif
   if constexpr (infers) {
-    return build(Cpu<AnyPrecision>(executor, cpu_products(precision)));
+    return build(
+        Cpu<AnyPrecision>(executor, options.precision.narrow_products().value_or(cpu::Products<float>())));
   } else {
     return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
   }
