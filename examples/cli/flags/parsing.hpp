@@ -14,8 +14,8 @@
 namespace attend::cli {
 
 /// A flag that sets `value` by name. The first choice is the one that `value` starts with.
-template <class T>
-void add_choice(CLI::App& command, const char* flag, auto& value, const char* help,
+template <class Value, class T = Value>
+void add_choice(CLI::App& command, const char* flag, Value& value, const char* help,
                 const std::vector<std::pair<std::string_view, T>>& choices) {
   std::vector<std::string> names;
   names.reserve(choices.size());
