@@ -17,6 +17,16 @@ foreach(folder core simd cpu ops io text nn train tasks backend)
   endif()
 endforeach()
 
+# A header inherits its user's flags. -ffast-math alone is refused, and this is what the error tells them to write.
+add_executable(test_fast_math backend/attention_edges_test.cpp)
+target_include_directories(test_fast_math PRIVATE .)
+target_compile_definitions(test_fast_math PRIVATE ATTEND_FIXTURES="${CMAKE_CURRENT_SOURCE_DIR}/fixtures")
+target_compile_options(test_fast_math PRIVATE -ffast-math -fno-finite-math-only)
+target_link_options(test_fast_math PRIVATE -ffast-math)
+target_link_libraries(test_fast_math PRIVATE attend_internal GTest::gmock GTest::gtest_main)
+set_target_properties(test_fast_math PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
+add_test(NAME FastMath.MaskedRows COMMAND test_fast_math)
+
 # scripts/fuzz builds these. They are listed so that clang-tidy finds how to compile them.
 file(GLOB sources CONFIGURE_DEPENDS fuzz/*.cpp)
 add_library(fuzz_sources OBJECT EXCLUDE_FROM_ALL ${sources})
