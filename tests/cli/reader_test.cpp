@@ -56,9 +56,42 @@ TEST_F(Reading, QuotedLineBreaksStayInTheirText) {
 }
 
 TEST_F(Reading, BareQuotesInTsvSwallowNoRows) {
-  EXPECT_EQ(labelled("a.tsv", "sentence\tlabel\n\" opens\t1\ncloses \"\t0\n\"a\" b\t1\n\"last\t0\n"),
-            (Rows{"\" opens=1", "closes \"=0", "\"a\" b=1", "\"last=0"}));
+  EXPECT_EQ(labelled("a.tsv", "sentence\tlabel\n\" opens\t1\nplain\t0\n\"a\" b\t1\n\"last\t0\nend\t1\n"),
+            (Rows{"\" opens=1", "plain=0", "\"a\" b=1", "\"last=0", "end=1"}));
+  std::string many = "text\tn\n\"opens\t1\n";
+  for (int i = 0; i < 300; ++i) many += "a\t1\n";
+  EXPECT_EQ(rows("a.tsv", many + "closes\"\t1\n").size(), 302);
   EXPECT_EQ(rows("a.tsv", "text\tn\n\"a\"\t1\n", {.quotes = false}), Rows{"\"a\""});
+}
+
+TEST_F(Reading, QuotedTabsAndLineBreaksInTsvSplitNoRows) {
+  EXPECT_EQ(rows("a.tsv", "id\ttext\n1\t\"a\nb\tc\nd\"\n2\te\n"), (Rows{"a\nb\tc\nd", "e"}));
+  const char* either = "text\tlabel\n\"a\t1\nb\"\t0\n";
+  EXPECT_THAT([&] { rows("a.tsv", either); }, fails_with("a.tsv", "line 2", "--format csv", "--no-quotes"));
+  EXPECT_EQ(rows("a.tsv", either, {.format = "csv"}), Rows{"a\t1\nb"});
+  EXPECT_EQ(rows("a.tsv", either, {.quotes = false}), (Rows{"\"a", "b\""}));
+}
+
+TEST_F(Reading, AnEmptyLastCellHidesNoSplitText) {
+  EXPECT_THAT([&] { rows("a.csv", "text,note\na,x\ngood, but dull,\n"); }, fails_with("line 3", "3 cells"));
+  EXPECT_THAT([&] { rows("a.csv", "text,note\ngood, but dull,\na,x\n"); },
+              fails_with("line 3", "first row has 3"));
+  EXPECT_EQ(rows("a.csv", "text,note\na,x,\nb,,\n"), (Rows{"a", "b"}));
+  EXPECT_THAT([&] { rows("a.csv", "text,label,\na,1,\nb,0,x\n"); },
+              fails_with("line 3", "every column a name"));
+}
+
+TEST_F(Reading, ASepLineGivesTheDelimiter) {
+  EXPECT_EQ(rows("a.csv", "sep=;\r\ntext\r\na, b\r\n"), Rows{"a, b"});
+  EXPECT_EQ(rows("a.csv", "sep=;\na, b;1\n", {.header = {"text", "label"}}), Rows{"a, b"});
+  EXPECT_EQ(rows("a.csv", "sep=^\nid^text\n1^a\n"), Rows{"a"});
+}
+
+TEST_F(Reading, AFlagConfirmsATitleAsWideAsTheHeader) {
+  for (const char* table : {"Films, 2024\ntext,label\ngood,1\n", "Films\ntext\ngood\n"}) {
+    EXPECT_THAT([&] { rows("a.csv", table); }, fails_with("a.csv, line 2", "--text-column"));
+    EXPECT_EQ(rows("a.csv", table, {.text_column = "text"}), Rows{"good"});
+  }
 }
 
 TEST_F(Reading, OneColumnKeepsCommasAndEmptyTexts) {
@@ -100,10 +133,13 @@ TEST_F(Reading, ARowOfDataNeverBecomesTheHeader) {
 }
 
 TEST_F(Reading, AFirstRowThatCouldBeDataIsNotTakenForTheHeader) {
-  for (const char* table : {"1,comment,great film\n2,post,dull\n", "a,comment,great film\nb,review,dull\n"}) {
+  for (const char* table : {"1,comment,great film\n2,post,dull\n", "a,comment,great film\nb,review,dull\n",
+                            "a,comment,great film\nb,post,dull\n"}) {
     EXPECT_THAT([&] { rows("a.csv", table); }, fails_with("a.csv", "line 1", "--text-column", "--header"));
     EXPECT_EQ(rows("a.csv", table, {.header = {"id", "kind", "text"}}), (Rows{"great film", "dull"}));
   }
+  EXPECT_EQ(rows("a.csv", "id,review\n7,good\n"), Rows{"good"});
+  EXPECT_EQ(rows("a.csv", "user,comment\nann,good\n", {.text_column = "comment"}), Rows{"good"});
   EXPECT_EQ(rows("a.csv", "comment,2024\ngood,1\n", {.text_column = "comment"}), Rows{"good"});
   EXPECT_EQ(rows("a.csv", "review,sentiment,2024\nreview,1,1\n"), Rows{"review"});
 }
@@ -231,6 +267,9 @@ TEST(LabelMatcher, ANumberThatIsANameIsNoPosition) {
   const cli::LabelMatcher stars(Rows{"1", "2", "3"});
   EXPECT_EQ(stars.index("1.0", ""), 0);
   EXPECT_THAT([&] { stars.index("0", ""); }, fails_with("\"0\""));
+  const cli::LabelMatcher worded(Rows{"1 star", "2 stars", "3 stars"});
+  EXPECT_EQ(worded.index("2 Stars", ""), 1);
+  EXPECT_THAT([&] { worded.index("1", ""); }, fails_with("1 star", "--labels"));
   const cli::LabelMatcher signs(Rows{"NEGATIVE", "POSITIVE"}, Rows{"-1", "1"});
   EXPECT_EQ(signs.index("-1.0", ""), 0);
   EXPECT_EQ(signs.index("1", ""), 1);

@@ -46,13 +46,14 @@ std::string extension_of(std::filesystem::path path) {
   return folded(path.extension().string());
 }
 
-std::unique_ptr<LineParser> parser_for(InputOptions options) {
+std::unique_ptr<LineParser> parser_for(const InputOptions& options) {
   const bool guessed = options.format.empty();
   if (guessed && is_workbook(options.path))
     throw FileError(options.path, " is a workbook; save its sheet as CSV in UTF-8");
-  if (guessed) options.format = options.delimiter ? "csv" : format_by_extension(options.path);
-  if (options.format == "jsonl") return json_lines_parser(options);
-  if (options.format != "lines") return table_parser(options);
+  std::string_view format = options.format;
+  if (guessed) format = options.delimiter ? "csv" : format_by_extension(options.path);
+  if (format == "jsonl") return json_lines_parser(options);
+  if (format != "lines") return table_parser(options);
   if (options.labelled || !options.text_column.empty() || !options.header.empty()) {
     throw FlagError(input_name(options), " is read as plain lines, which have no columns or labels; ",
                     "say what it is with --format csv, tsv or jsonl");

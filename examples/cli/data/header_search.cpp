@@ -61,8 +61,8 @@ bool HeaderSearch::take_row(std::string_view line) {
   if (found == nullptr) return false;
   if (!only_titles_above(*found)) {
     throw FileError("this row names a text column, but the rows above it may be no titles; the first is: ",
-                    first_row_, ". Name the column with --text-column, supply a missing header with ",
-                    "--header, or remove the titles");
+                    first_row_, ". Name the column with --text-column, which also confirms the titles, ",
+                    "or supply a missing header with --header");
   }
   header_ = {found->splitter.cells(), found->splitter.delimiter()};
   return true;
@@ -71,6 +71,7 @@ bool HeaderSearch::take_row(std::string_view line) {
 bool HeaderSearch::only_titles_above(Reading& found) const {
   // "Review" is the title of "review,sentiment", but the header of "good film, review".
   if (header_.names.size() == 1 && !Column::label(options_).among(found.splitter.cells())) return false;
+  if (!options_.text_column.empty()) return true;
   return std::ranges::none_of(readings_, [&](const Reading& reading) {
     return (&reading == &found || reading.width > 1) && reading.widest_above >= reading.width;
   });

@@ -117,6 +117,11 @@ LabelMatcher::LabelMatcher(std::span<const std::string> labels, std::span<const 
   }
   // Where the labels are numbers themselves, such as 1 to 5, a number cannot also be a position.
   exact_ = exact_ || std::any_of(names_.begin(), names_.end(), number_of);
+  // Nor where they start with one: "1" could be "1 star", or the label after it.
+  const auto counts = [](const std::string& name) {
+    return !name.empty() && name[0] >= '0' && name[0] <= '9';
+  };
+  if (std::ranges::any_of(names_, counts)) return;
   for (std::size_t i = 0; !exact_ && i < names_.size(); ++i)
     positions_.push_back(label_key(std::to_string(i)));
 }
@@ -137,7 +142,7 @@ std::size_t LabelMatcher::index(const std::string& label, const std::string& pla
   if (label.empty()) throw FileError(place, ": the label is empty; fill it in or remove the row");
   throw FileError(place, ": the label \"", excerpt(label), "\" is not one of ",
                   excerpt(comma_separated(names_), 200),
-                  exact_ ? "" : concat(", or 0 to ", names_.size() - 1),
+                  positions_.empty() ? "" : concat(", or 0 to ", names_.size() - 1),
                   "; list the file's labels in the model's order with --labels");
 }
 
