@@ -4,7 +4,6 @@
 #include <memory>
 #include <span>
 #include <utility>
-#include <vector>
 
 #include "attend/core/heads.hpp"
 #include "attend/core/thread_pool.hpp"
@@ -84,7 +83,8 @@ class Cpu {
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
     return products_.pack(weight, bias, executor(), arena_.get());
   }
-  Linear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
+  Linear pack_fine_linear(const Parameter<Scalar>& weight,
+                          const Parameter<Scalar>& bias) const requires std::same_as<T, AnyPrecision> {
     return products_.pack_fine(weight, bias, executor(), arena_.get());
   }
   Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
@@ -174,7 +174,7 @@ class Cpu {
                            double /*dropout*/ = 0) const {
     const auto [batch, heads, length, size] = q.shape();
     Matrix out(batch * length, heads * size);
-    attend_to({q, k, v, out.heads(0, heads, size, batch, length), options});
+    products_.attend({q, k, v, out.heads(0, heads, size, batch, length), options}, executor());
     return out;
   }
 
@@ -182,8 +182,9 @@ class Cpu {
     const Index width = x.columns();
     const Index heads = queries.columns() / width;
     Matrix out(queries.rows(), heads * width);
-    attend_to({queries.heads(0, heads, width), x.heads(0, 1, width), x.heads(0, 1, width),
-               out.heads(0, heads, width), options});
+    const Heads keys = x.heads(0, 1, width);
+    products_.attend({queries.heads(0, heads, width), keys, keys, out.heads(0, heads, width), options},
+                     executor());
     return out;
   }
 
@@ -207,8 +208,6 @@ class Cpu {
 
  private:
   using ConstView = TensorView<const Scalar, 2>;
-
-  void attend_to(const AttentionProblem<Scalar>& problem) const { products_.attend(problem, executor()); }
 
   std::shared_ptr<Executor> executor_;
   Products products_;

@@ -83,6 +83,7 @@ class PackedWeights {
   PackedWeights() = default;
 
   /// `weight` is [outputs, inputs]. `bias` holds a value for each of the leading outputs, and may be absent.
+  /// Without an arena to share with the rest of a model, it gets a block of its own.
   PackedWeights(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
                 Arena* arena = nullptr) {
     pack(weight, bias, executor, arena);

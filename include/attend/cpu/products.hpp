@@ -14,14 +14,9 @@ namespace attend::inline ATTEND_ISA::cpu {
 template <Multiplicand T>
 struct Products {
   using Linear = PackedWeights<simd::Fastest<simd::DotFor<T>>>;
-  /// Winograd's step costs each operand a bit, which only int8 misses.
-  using FineLinear = std::conditional_t<std::same_as<T, std::int8_t>, PackedWeights<simd::DotFor<T>>, Linear>;
-  using Weight = Parameter<Wide<T>>;
 
-  static Linear pack(const Weight& weight, const Weight& bias, Executor& executor, Arena* arena) {
-    return {weight, bias, executor, arena};
-  }
-  static FineLinear pack_fine(const Weight& weight, const Weight& bias, Executor& executor, Arena* arena) {
+  static Linear pack(const Parameter<Wide<T>>& weight, const Parameter<Wide<T>>& bias, Executor& executor,
+                     Arena* arena) {
     return {weight, bias, executor, arena};
   }
   static void attend(const AttentionProblem<Wide<T>>& problem, Executor& executor) {
@@ -78,13 +73,18 @@ struct AnyProducts {
   template <Multiplicand T>
   AnyProducts(Products<T> /*chosen*/)
       : pack(&pack_as<typename Products<T>::Linear>),
-        pack_fine(&pack_as<typename Products<T>::FineLinear>),
+        pack_fine(&pack_as<Finest<T>>),
         attend(&Products<T>::attend) {}
 
   Pack pack, pack_fine;
   void (*attend)(const AttentionProblem<float>&, Executor&);
 
  private:
+  /// Winograd's step costs each operand a bit, which only int8 misses.
+  template <class T>
+  using Finest = std::conditional_t<std::same_as<T, std::int8_t>, PackedWeights<simd::DotFor<T>>,
+                                    typename Products<T>::Linear>;
+
   template <class Packed>
   static Linear pack_as(const Parameter<>& weight, const Parameter<>& bias, Executor& executor,
                         Arena* arena) {
