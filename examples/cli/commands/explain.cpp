@@ -42,7 +42,6 @@ void explain(const CommonOptions& options, const InputOptions& input, const Prom
   Destination destination(output, input);
   std::string text = only_text(input);
   const ModelFiles files(model_folder(options.model));
-  const LoadOptions load = settled(options.load);
   const StoredEncoder stored(files);
   SentenceSettings settings;
   if (!stored.has_head())
@@ -50,7 +49,7 @@ void explain(const CommonOptions& options, const InputOptions& input, const Prom
         SentenceSettings(ModelFiles(model_folder(options.model, Parts::sentence_model)), embedding_task);
   text.insert(0, prompt.name.empty() ? prompt.prompt.value_or(settings.default_prompt)
                                      : settings.prompt_named(prompt.name));
-  const TextInput reading(files, stored.config, load.executor, settings.max_length, settings.lowercase);
+  const TextInput reading(files, stored.config, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(
       text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});
 
@@ -62,13 +61,13 @@ void explain(const CommonOptions& options, const InputOptions& input, const Prom
                                   std::find(around.begin(), around.end(), id) != around.end()});
   }
   if (stored.has_head()) {
-    const auto classifier = TextClassifier::load(files, load);
+    const auto classifier = TextClassifier::load(files, options.load);
     const Prediction prediction = classifier.classify(text);
     for (std::size_t i = 0; i < prediction.scores.size(); ++i)
       explanation.labels.push_back({classifier.labels()[i], prediction.scores[i]});
     explanation.is_regression = classifier.is_regression();
   }
-  explanation.weights = TokenEncoder::load(files, load).attention_weights(encoding.ids);
+  explanation.weights = TokenEncoder::load(files, options.load).attention_weights(encoding.ids);
 
   destination.write(attention_page(explanation));
   destination.finish();

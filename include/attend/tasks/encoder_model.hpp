@@ -37,8 +37,7 @@ struct StoredEncoder {
 /// The hidden states that a model gives for a sequence.
 enum class States : std::uint8_t { all_tokens, first_token, mean };
 
-/// A model on any back end. Copies share it, and it is safe to call from many threads. It is made from
-/// options that are `settled`.
+/// A model on any back end. Copies share it, and it is safe to call from many threads.
 class EncoderModel {
  public:
   using Rows = TensorView<const float, 2>;
@@ -47,7 +46,7 @@ class EncoderModel {
   static EncoderModel of_logits(StoredEncoder stored, const HeadParameters& head,
                                 const LoadOptions& options) {
     EncoderModel model(stored, false, options);
-    with_backend(options, [&]<class B>(const B& backend) {
+    with_backend(model.options_, [&]<class B>(const B& backend) {
       const auto classifier = std::make_shared<const SequenceClassifier<B>>(
           stored.config, std::move(stored.parameters), head, backend);
       model.limits_ = B::limits;
@@ -61,7 +60,7 @@ class EncoderModel {
     EncoderModel model(stored, states == States::all_tokens, options);
     const auto output =
         states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
-    with_backend(options, [&]<class B>(const B& backend) {
+    with_backend(model.options_, [&]<class B>(const B& backend) {
       const auto encoder =
           std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
       const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(
@@ -81,6 +80,7 @@ class EncoderModel {
   }
 
   const EncoderConfig& config() const { return config_; }
+  Executor& executor() const { return *options_.executor; }
 
   /// Runs `sequence(i)`, a TokenSequence, for each i below `count`, and calls `take(i, rows)` in order.
   void run(Index count, const auto& sequence, const auto& take) const {
@@ -122,7 +122,7 @@ class EncoderModel {
         checkpoint_(std::make_shared<const Checkpoint>(stored.checkpoint)),
         words_(stored.parameters.prefix + "embeddings.word_embeddings.weight"),
         per_token_(per_token),
-        threads_(options.device == Device::cpu ? options.executor : nullptr) {}
+        options_(settled(options)) {}
 
   /// With a few batches for each thread, each takes whole ones, the largest first, and no activation crosses
   /// between cores. Otherwise the threads share every operation.
@@ -140,17 +140,19 @@ class EncoderModel {
         throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
       }
     };
-    const bool apart = threads_ && threads_->nests() && std::ssize(batches) >= 3 * threads_->workers();
-    apart ? threads_->parallel_for(threads_->workers(), work) : work(0);
+    Executor& threads = executor();
+    const bool apart =
+        options_.device == Device::cpu && threads.nests() && std::ssize(batches) >= 3 * threads.workers();
+    apart ? threads.parallel_for(threads.workers(), work) : work(0);
     return outputs;
   }
 
   EncoderConfig config_;
   std::shared_ptr<const Checkpoint> checkpoint_;
-  std::string words_;
+  std::string words_;  // the name of the word embeddings in it
   bool per_token_;
+  LoadOptions options_;
   BatchLimits limits_{};
-  std::shared_ptr<Executor> threads_;  // those that the model runs on; null on a GPU
   std::function<Tensor<float, 2>(const TokenBatch&)> forward_;
   std::function<void(const TokenBatch&, Tensor<float, 4>&)> weigh_;
 };

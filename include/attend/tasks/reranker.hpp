@@ -33,9 +33,8 @@ class Reranker {
  public:
   static Reranker load(const ModelFiles& files, const LoadOptions& options = {}) {
     const SentenceSettings settings = settings_of(files);
-    Reranker reranker(
-        TextClassifier::load_with(files, settled(options), settings.max_length, settings.lowercase),
-        settings.default_prompt);
+    Reranker reranker(TextClassifier::load_with(files, options, settings.max_length, settings.lowercase),
+                      settings.default_prompt);
     if (const Index outputs = reranker.classifier_.outputs(); outputs != 1)
       throw FileError(files.name(), " is a classifier with ", outputs, " outputs, and a reranker has one");
     return reranker;

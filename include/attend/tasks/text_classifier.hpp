@@ -28,7 +28,7 @@ class TextClassifier {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
   static TextClassifier load(const ModelFiles& files, const LoadOptions& options = {}) {
-    return load_with(files, settled(options), 0, false);
+    return load_with(files, options, 0, false);
   }
 
   Prediction classify(std::string_view text, const ClassifyOptions& options = {}) const {
@@ -79,7 +79,7 @@ class TextClassifier {
                                   bool lowercase) {
     StoredEncoder stored(files);
     const HeadParameters head = stored.head();
-    TextInput input(files, stored.config, options.executor, max_length, lowercase);
+    TextInput input(files, stored.config, max_length, lowercase);
     Labels labels(stored.json, head.outputs(), head.linear());
     return {std::move(input), std::move(labels), EncoderModel::of_logits(std::move(stored), head, options)};
   }

@@ -45,11 +45,10 @@ struct EmbedOptions {
 /// from many threads. On the CPU, an embedding depends neither on its batch nor on the thread count.
 class TextEmbedder {
  public:
-  static TextEmbedder load(const ModelFiles& files, const LoadOptions& given = {}) {
-    const LoadOptions options = settled(given);
+  static TextEmbedder load(const ModelFiles& files, const LoadOptions& options = {}) {
     const EmbeddingConfig config(files);
     StoredEncoder stored(files);
-    TextInput input(files, stored.config, options.executor, config.max_length, config.lowercase);
+    TextInput input(files, stored.config, config.max_length, config.lowercase);
     return {config, std::move(input),
             EncoderModel::of_states(std::move(stored), states_for(config), options)};
   }

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <concepts>
 #include <initializer_list>
-#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -29,9 +28,8 @@ struct TextList {
 class TextInput {
  public:
   /// With a `max_length` of 0, tokenizer_config.json has the say.
-  TextInput(const ModelFiles& files, const EncoderConfig& config, std::shared_ptr<Executor> executor,
-            Index max_length = 0, bool lowercase = false)
-      : tokenizer_(Tokenizer::load(files, lowercase)), executor_(std::move(executor)) {
+  TextInput(const ModelFiles& files, const EncoderConfig& config, Index max_length, bool lowercase)
+      : tokenizer_(Tokenizer::load(files, lowercase)) {
     const text::TokenizerConfig stated(files, lowercase);
     max_length_ = max_length > 0 ? std::min(max_length, config.max_length())
                                  : length_limit(stated.settings(), config.max_length());
@@ -46,7 +44,7 @@ class TextInput {
   template <class Text>
   void run(const EncoderModel& model, std::span<const Text> texts, const auto& take) const {
     in_rounds(texts, [&](std::span<const Text> round) {
-      run_encoded(model, tokenizer_.encode(round, {.max_length = max_length_}, *executor_), take);
+      run_encoded(model, tokenizer_.encode(round, {.max_length = max_length_}, model.executor()), take);
     });
   }
 
@@ -93,7 +91,6 @@ class TextInput {
   Tokenizer tokenizer_;
   Index max_length_ = 0;
   bool typed_ = false;  ///< otherwise every token has the type 0
-  std::shared_ptr<Executor> executor_;
 };
 
 }  // namespace attend::inline ATTEND_ISA

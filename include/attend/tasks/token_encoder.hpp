@@ -13,7 +13,7 @@ namespace attend::inline ATTEND_ISA {
 class TokenEncoder {
  public:
   static TokenEncoder load(const ModelFiles& files, const LoadOptions& options = {}) {
-    return TokenEncoder(EncoderModel::of_states(StoredEncoder(files), States::all_tokens, settled(options)));
+    return TokenEncoder(EncoderModel::of_states(StoredEncoder(files), States::all_tokens, options));
   }
 
   /// The last layer's states, [batch, length, width], from tensors of integers, [batch, length]. Where the
