@@ -28,8 +28,8 @@ int run(int argc, char** argv) {
   InputOptions input;
   std::vector<std::string> labels;
   std::string query;
-  WindowFlags windows;
-  PromptFlags prompt;
+  ClassifyOptions windows;
+  EmbedOptions prompt;
   TrainFlags training;
   GenerateOptions sampling;
 

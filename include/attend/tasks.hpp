@@ -10,4 +10,5 @@
 #include "attend/tasks/text_classifier.hpp"
 #include "attend/tasks/text_embedder.hpp"
 #include "attend/tasks/text_generator.hpp"
+#include "attend/tasks/text_options.hpp"
 #include "attend/tasks/token_encoder.hpp"

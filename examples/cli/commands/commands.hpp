@@ -1,12 +1,12 @@
-// The subcommands. This header is light, so that the flags and the models compile apart.
+// The subcommands. This header reaches no model, so that the flags and the models compile apart.
 #pragma once
 
-#include <optional>
 #include <string>
 #include <vector>
 
 #include "attend/tasks/load_options.hpp"
 #include "attend/tasks/sampler.hpp"
+#include "attend/tasks/text_options.hpp"
 #include "data/reader.hpp"
 #include "results/batch_job.hpp"
 
@@ -19,22 +19,12 @@ struct CommonOptions {
   OutputOptions output = {};
 };
 
-struct WindowFlags {
-  bool windows = false;
-  std::optional<Index> overlap = {};
-};
-
-struct PromptFlags {
-  std::optional<std::string> prompt = {};
-  std::string name = {};
-};
-
-void classify(const CommonOptions& options, const InputOptions& input, const WindowFlags& windows);
+void classify(const CommonOptions& options, const InputOptions& input, const ClassifyOptions& windows);
 void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels,
-              const WindowFlags& windows);
-void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
+              const ClassifyOptions& windows);
+void embed(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt);
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query);
-void explain(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt);
+void explain(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt);
 void tokenize(const CommonOptions& options, const InputOptions& input);
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling);
 void info(const CommonOptions& options);

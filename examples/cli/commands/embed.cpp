@@ -4,7 +4,7 @@
 
 namespace attend::cli {
 
-void embed(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
+void embed(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt) {
   BatchJob job(input, options.output);
   const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::sentence_model), options.load);
   job.reader().before_long_text([&] { embedder.trim_memory(); });
@@ -30,7 +30,7 @@ void embed(const CommonOptions& options, const InputOptions& input, const Prompt
                   line_end(record, embedding.truncated, embedder.max_length()));
   };
   job.for_each_batch(encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
-    const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), {prompt.prompt, prompt.name});
+    const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), prompt);
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], embeddings[i]);
     return output;

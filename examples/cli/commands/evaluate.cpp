@@ -6,7 +6,7 @@
 namespace attend::cli {
 
 void evaluate(const CommonOptions& options, InputOptions input, const std::vector<std::string>& labels,
-              const WindowFlags& windows) {
+              const ClassifyOptions& windows) {
   input.labelled = true;
   if (options.output.path == "-")
     throw FlagError("--output: the scores take stdout, so the predictions need a file");
@@ -27,8 +27,7 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
     truths.reserve(batch.size());
     for (const Record& record : batch)
       truths.push_back(matcher.index(record.label, job.reader().place(record)));
-    const std::vector<Prediction> predictions =
-        classifier.classify(texts_of(batch), {windows.windows, windows.overlap});
+    const std::vector<Prediction> predictions = classifier.classify(texts_of(batch), windows);
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) {
       const auto predicted = static_cast<std::size_t>(predictions[i].index);

@@ -37,7 +37,7 @@ std::string token_label(std::string_view bytes) {
 
 }  // namespace
 
-void explain(const CommonOptions& options, const InputOptions& input, const PromptFlags& prompt) {
+void explain(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt) {
   const std::string& output = options.output.path;
   Destination destination(output, input);
   std::string text = only_text(input);
@@ -47,8 +47,7 @@ void explain(const CommonOptions& options, const InputOptions& input, const Prom
   if (!stored.has_head())
     settings =
         SentenceSettings(ModelFiles(model_folder(options.model, Parts::sentence_model)), embedding_task);
-  text.insert(0, prompt.name.empty() ? prompt.prompt.value_or(settings.default_prompt)
-                                     : settings.prompt_named(prompt.name));
+  text.insert(0, settings.prompt_for(prompt));
   const TextInput reading(files, stored.config, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(
       text, {.max_length = std::min(reading.max_length(), Explanation::most_tokens)});

@@ -61,9 +61,7 @@ void info(const CommonOptions& options) {
   fact("gpu", gpu.problem.empty() ? gpu.name : concat("none: ", gpu.problem));
   fact("device", choose_device(options.load) == Device::cuda ? "cuda" : "cpu");
   fact("threads", thread_count(options));
-  for (const auto& [name, precision] : precision_names) {
-    if (precision == options.load.precision) fact("precision", name);
-  }
+  fact("precision", precision_name(options.load.precision));
   fact("model", options.model);
   fact("folder", folder.string());
   fact("model_type", config.get<std::string>("model_type", "unknown"));

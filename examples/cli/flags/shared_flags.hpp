@@ -71,16 +71,17 @@ inline void add_table_output(CLI::App& command, OutputOptions& output) {
   command.add_option("-o,--output", output.path, "Write the results to this .csv, .tsv or .jsonl file");
 }
 
-inline void add_windows(CLI::App& command, WindowFlags& flags) {
+inline void add_windows(CLI::App& command, ClassifyOptions& flags) {
   command.add_flag("--windows", flags.windows, "Read all of a long text, in overlapping windows");
   command.add_option("--overlap", flags.overlap, "The tokens that windows share; by default, a quarter")
       ->check(number_within(0, std::numeric_limits<int>::max(), "0 or more"))
       ->needs("--windows");
 }
 
-inline void add_prompt(CLI::App& command, PromptFlags& flags) {
+inline void add_prompt(CLI::App& command, EmbedOptions& flags) {
   command.add_option("--prompt", flags.prompt, "Goes in front of each text, such as \"query: \"");
-  command.add_option("--prompt-name", flags.name, "One of the model's own prompts")->excludes("--prompt");
+  command.add_option("--prompt-name", flags.prompt_name, "One of the model's own prompts")
+      ->excludes("--prompt");
 }
 
 }  // namespace attend::cli

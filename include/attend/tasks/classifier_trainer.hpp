@@ -136,7 +136,7 @@ class ClassifierTrainer {
     if (!options_.sum_across_ranks) return loss;
     auto total = static_cast<float>(loss);
     options_.sum_across_ranks({&total, 1});
-    for (const AdamW::State& state : optimizer_.states()) options_.sum_across_ranks(gradient_of(state));
+    for (const Moments& state : optimizer_.states()) options_.sum_across_ranks(gradient_of(state));
     return total;
   }
 
@@ -153,7 +153,7 @@ class ClassifierTrainer {
     } catch (...) {
       // Leaves the trainer as it was before the step, with no activations of a pass that did not end.
       pass_ = nullptr;
-      for (const AdamW::State& state : optimizer_.states())
+      for (const Moments& state : optimizer_.states())
         std::fill_n(gradient_of(state).data(), state.mean.size(), 0);
       throw;
     }
@@ -162,7 +162,7 @@ class ClassifierTrainer {
     return step;
   }
 
-  static std::span<float> gradient_of(const AdamW::State& state) {
+  static std::span<float> gradient_of(const Moments& state) {
     return {state.variable->gradient().data(), static_cast<std::size_t>(state.mean.size())};
   }
 
@@ -171,6 +171,7 @@ class ClassifierTrainer {
     const TrainOptions& o = options_;
     Json json = batches_.fingerprints();
     json.update({{"model", fingerprint(weights_.config_text())},
+                 {"precision", precision_name(o.load.precision)},
                  {"batch_size", o.batch_size},
                  {"learning_rate", o.learning_rate},
                  {"schedule", o.schedule == Schedule::linear ? "linear" : "constant"},
@@ -185,9 +186,6 @@ class ClassifierTrainer {
                  {"shuffle", o.shuffle},
                  {"head", o.head == Head::linear ? "linear" : "standard"},
                  {"freeze_encoder", o.freeze_encoder}});
-    for (const auto& [name, precision] : precision_names) {
-      if (precision == o.load.precision) json["precision"] = name;
-    }
     if (o.schedule == Schedule::linear) json.update({{"epochs", o.epochs}, {"max_steps", o.max_steps}});
     return json;
   }

@@ -15,6 +15,7 @@ namespace attend {
 /// docs/precisions.md. The CPU computes fp16 as fp32, and only the CPU has the integers.
 enum class Precision : std::uint8_t { fp32, bf16, fp16, int16, int8 };
 
+/// In the order of their values.
 inline constexpr std::array<std::pair<std::string_view, Precision>, 5> precision_names{
     {{"fp32", Precision::fp32},
      {"bf16", Precision::bf16},
@@ -23,6 +24,10 @@ inline constexpr std::array<std::pair<std::string_view, Precision>, 5> precision
      {"int8", Precision::int8}}};
 
 inline namespace ATTEND_ISA {
+
+inline std::string_view precision_name(Precision precision) {
+  return precision_names.at(static_cast<std::size_t>(precision)).first;
+}
 
 /// A `Precision` that brings its CPU kernels along, so a program that keeps the default compiles only fp32's.
 class ChosenPrecision {

@@ -9,6 +9,7 @@
 #include <vector>
 
 #include "attend/io/sentence_modules.hpp"
+#include "attend/tasks/text_options.hpp"
 #include "attend/text/tokenizer_config.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -57,7 +58,12 @@ struct SentenceSettings {
     if (files.has(sentence_prompts_file)) read_prompts(Config(files.open(sentence_prompts_file)));
   }
 
-  const std::string& prompt_named(const std::string& name) const {
+  /// It may refer to `options`.
+  const std::string& prompt_for(const EmbedOptions& options) const {
+    const std::string& name = options.prompt_name;
+    if (name.empty()) return options.prompt ? *options.prompt : default_prompt;
+    if (options.prompt)
+      throw ArgumentError("embed: got both a prompt and a prompt_name, expected at most one");
     if (prompts.contains(name)) return prompts.at(name);
     throw ArgumentError(
         "the model has no prompt named \"", name, "\"; it has ",

@@ -2,7 +2,6 @@
 
 #include <initializer_list>
 #include <iterator>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -11,15 +10,9 @@
 
 #include "attend/tasks/labels.hpp"
 #include "attend/tasks/text_input.hpp"
+#include "attend/tasks/text_options.hpp"
 
 namespace attend::inline ATTEND_ISA {
-
-struct ClassifyOptions {
-  /// Reads all of a long text, in overlapping windows. Its logits are their mean, weighted by their lengths.
-  bool windows = false;
-  /// The tokens that a window shares with the next, up to half of them. By default, a quarter.
-  std::optional<Index> overlap{};
-};
 
 /// Text in, label out, from a Hugging Face DistilBERT, BERT or RoBERTa checkpoint. Copies share the model,
 /// and it is safe to call from many threads. On the CPU, a text's logits depend neither on its batch nor on

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <initializer_list>
 #include <numeric>
-#include <optional>
 #include <span>
 #include <string>
 #include <string_view>
@@ -35,12 +34,6 @@ inline float cosine_similarity(const Embedding& a, const Embedding& b) {
   return lengths > 0 ? std::clamp(dot(a, b) / lengths, -1.0F, 1.0F) : 0;
 }
 
-/// With neither, the model's default prompt is used, if it has one.
-struct EmbedOptions {
-  std::optional<std::string> prompt{};  ///< goes in front of each text
-  std::string prompt_name{};            ///< one of the model's own prompts
-};
-
 /// Text in, vector out, as sentence-transformers gives it. Copies share the model, and it is safe to call
 /// from many threads. On the CPU, an embedding depends neither on its batch nor on the thread count.
 class TextEmbedder {
@@ -59,7 +52,7 @@ class TextEmbedder {
 
   /// One embedding for each text, in order. Many at once is faster than one at a time.
   std::vector<Embedding> embed(const TextList& texts, const EmbedOptions& options = {}) const {
-    const std::string& prompt = prompt_for(options);
+    const std::string& prompt = config_.prompt_for(options);
     const Index skipped = config_.pools_prompt || prompt.empty() ? 0 : prompt_tokens(prompt);
     std::vector<Embedding> embeddings;
     embeddings.reserve(texts.views.size());
@@ -101,13 +94,6 @@ class TextEmbedder {
     if (config.pools_prompt && config.pooling == std::vector{Pooling::first_token})
       return States::first_token;
     return States::all_tokens;
-  }
-
-  const std::string& prompt_for(const EmbedOptions& options) const {
-    if (options.prompt_name.empty()) return options.prompt ? *options.prompt : config_.default_prompt;
-    if (options.prompt)
-      throw ArgumentError("embed: got both a prompt and a prompt_name, expected at most one");
-    return config_.prompt_named(options.prompt_name);
   }
 
   /// With the special token before it, and without the one after.

@@ -39,8 +39,6 @@ class AdamW {
   using V = simd::Vec<float>;
 
  public:
-  using State = Moments;
-
   /// It updates those of `variables` that are trainable.
   explicit AdamW(const Variables<>& variables, const AdamWOptions& options = {},
                  std::shared_ptr<Executor> executor = shared_executor())
@@ -75,8 +73,8 @@ class AdamW {
   }
 
   /// With `steps`, all that a checkpoint has to keep.
-  std::vector<State>& states() { return states_; }
-  const std::vector<State>& states() const { return states_; }
+  std::vector<Moments>& states() { return states_; }
+  const std::vector<Moments>& states() const { return states_; }
   Index& steps() { return steps_; }
 
  private:
@@ -89,7 +87,7 @@ class AdamW {
 
   /// Null unless the variables live on a device.
   std::shared_ptr<const Residence> residence() const {
-    for (const State& state : states_) {
+    for (const Moments& state : states_) {
       if (state.variable->residence()) return state.variable->residence();
     }
     return nullptr;
@@ -125,7 +123,7 @@ class AdamW {
 
   void update(const AdamWStep& step) {
     std::vector<float*> values;
-    for (State& state : states_) values.push_back(state.variable->edit().data());
+    for (Moments& state : states_) values.push_back(state.variable->edit().data());
     executor_->parallel_for(std::ssize(pieces_), [&](Index index) {
       const V clip = V::of(step.clip), decay = V::of(step.decay), rate = V::of(step.rate),
               epsilon = V::of(step.epsilon);
@@ -153,7 +151,7 @@ class AdamW {
 
   AdamWOptions options_;
   std::shared_ptr<Executor> executor_;
-  std::vector<State> states_;
+  std::vector<Moments> states_;
   std::vector<Piece> pieces_;
   Index steps_ = 0;
 };
