@@ -20,6 +20,7 @@
 #include "attend/core/system.hpp"
 #include "attend/core/target.hpp"
 #include "attend/core/tensor.hpp"
+#include "attend/core/tensor_like.hpp"
 #include "attend/core/thread_pool.hpp"
 #include "attend/core/token_batch.hpp"
 #include "attend/core/training.hpp"

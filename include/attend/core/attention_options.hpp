@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "attend/core/view.hpp"
+#include "attend/core/tensor_like.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -6,7 +6,7 @@
 #include <utility>
 
 #include "attend/core/aligned_buffer.hpp"
-#include "attend/core/view.hpp"
+#include "attend/core/tensor_like.hpp"
 
 namespace attend {
 

@@ -4,7 +4,7 @@
 #include <string>
 
 #include "attend/io/json.hpp"
-#include "attend/nn/encoder_config.hpp"
+#include "attend/nn/activation_config.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 
 namespace attend::inline ATTEND_ISA {
