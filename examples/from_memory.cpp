@@ -1,6 +1,5 @@
 // Usage: from_memory MODEL_FOLDER TEXT
-// A model's files may come from an archive, a database or the program's own data. Here they come from a
-// folder.
+// A model's files may come from an archive, a database or the program's own data. Here, from a folder.
 #include <attend/tasks/text_classifier.hpp>
 #include <filesystem>
 #include <fstream>

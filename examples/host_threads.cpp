@@ -1,6 +1,5 @@
 // Usage: host_threads MODEL_FOLDER TEXT
-// Runs a model on threads that the program already has, so that attend starts none. Eigen's pool stands for
-// them.
+// Runs a model on the program's own threads, so that attend starts none. Eigen's pool stands for them.
 #include <atomic>
 #include <attend/tasks/text_classifier.hpp>
 #include <exception>

@@ -1,4 +1,4 @@
-// Tokenizers. This needs nlohmann/json, and not Eigen.
+// Tokenizers.
 #pragma once
 
 #include "attend/text/tokenizer.hpp"

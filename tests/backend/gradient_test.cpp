@@ -1,6 +1,4 @@
 // Each operation's backward step against finite differences in double, and the fast types against double.
-#include <functional>
-#include <limits>
 
 #include "attend/nn/rope_attention.hpp"
 #include "backend/graph.hpp"

@@ -1,4 +1,3 @@
-#include <numeric>
 
 #include "attend/tasks/reranker.hpp"
 #include "attend/tasks/token_encoder.hpp"

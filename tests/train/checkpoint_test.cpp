@@ -1,7 +1,5 @@
 #include "attend/train/checkpoint.hpp"
 
-#include <cmath>
-
 #include "io/safetensors_bytes.hpp"
 #include "support/expect.hpp"
 #include "support/temp_dir.hpp"

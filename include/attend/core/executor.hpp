@@ -33,8 +33,7 @@ class Executor {
   /// are done. It may be called from several threads at once. A task's exception reaches the caller.
   virtual void parallel_for(Index count, TaskRef task) = 0;
 
-  /// Whether a task may itself call `parallel_for`. A model then gives each thread whole batches, which is
-  /// faster.
+  /// Whether a task may itself call `parallel_for`. That lets a model give each thread whole batches.
   virtual bool nests() const { return false; }
 };
 

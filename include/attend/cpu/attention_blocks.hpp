@@ -11,8 +11,7 @@
 
 namespace attend::inline ATTEND_ISA::cpu {
 
-/// Attends from a run of rows. Like the scores, the sums of weighted values are held transposed, as [channel,
-/// row].
+/// Attends from a run of rows. Like the scores, the weighted sums are held transposed, as [channel, row].
 template <class Dot, class T, bool Training = false>
 class BlockAttention {
   using Scalar = typename Dot::Scalar;

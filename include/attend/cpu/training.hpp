@@ -183,8 +183,8 @@ class CpuTraining : public Cpu<T> {
     return e.dropout ? v * factors.along(column) : v;
   }
 
-  std::shared_ptr<KeepScratch> keep_ =
-      std::make_shared<KeepScratch>();  // a pass holds every layer's activations
+  // A pass holds every layer's activations.
+  std::shared_ptr<KeepScratch> keep_ = std::make_shared<KeepScratch>();
 };
 
 }  // namespace attend::inline ATTEND_ISA

@@ -13,8 +13,7 @@ namespace attend::inline ATTEND_ISA {
 /// The rows that an encoder returns. With `first_token`, its last layer skips the work for the others.
 enum class EncoderOutput : std::uint8_t { all_tokens, first_token };
 
-/// DistilBERT, BERT and RoBERTa. For inference it is immutable once built, and so safe to call from many
-/// threads.
+/// DistilBERT, BERT and RoBERTa. For inference it is immutable, and so safe to call from many threads.
 template <Backend B = Cpu<>>
 class Encoder {
  public:

@@ -1,5 +1,4 @@
-// An encoder's weights by name, as a checkpoint stores them, and the folding that prepares them for
-// inference.
+// An encoder's weights by name, as a checkpoint stores them, and their folding for inference.
 #pragma once
 
 #include <cmath>

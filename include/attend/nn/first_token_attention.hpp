@@ -1,8 +1,6 @@
-// Self-attention for only the first token of each sequence, which is all that a classifier's last layer
-// needs.
+// Self-attention for each sequence's first token, which is all that a classifier's last layer needs.
 #pragma once
 
-#include <numeric>
 #include <type_traits>
 #include <vector>
 

@@ -51,12 +51,7 @@ class RotaryEmbedder {
     const Index length = attend::view(cos).shape(-2);
     const RopeTables<T, 3> tables = forward(length, offset, executor);
     const auto write = [&](const Tensor<T, 3>& table, auto to) {
-      const auto rows = [&] {
-        if constexpr (decltype(to)::rank == 2)
-          return to.unsqueeze(0);
-        else
-          return to;
-      }();
+      const auto rows = with_batch(to);
       operands::check_output("RotaryEmbedder", rows, table.shape());
       cpu::copy(table.view(), rows, executor);
     };
@@ -64,12 +59,9 @@ class RotaryEmbedder {
     write(tables.sin, attend::view(sin));
   }
 
-  /// Tables of [batch, length, rotary_size] for integer positions [batch, length], or [length] for a batch
-  /// of 1.
-  template <TensorLike Positions>
-  requires std::integral<ScalarOf<Positions>> RopeTables<T, 3> at(const Positions& positions,
-                                                                  Executor& executor = default_executor())
-  const {
+  /// Tables of [batch, length, rotary_size] for positions [batch, length], or [length] for a batch of 1.
+  RopeTables<T, 3> at(const TensorLike auto& positions, Executor& executor = default_executor()) const {
+    static_assert(std::integral<ScalarOf<decltype(positions)>>, "positions are integers");
     const auto given = const_view(positions);
     const auto ids = given.broadcast(Shape<2>{cpu::outer_size<1>(given), given.shape(-1)});
     const auto position = [&](Index row) {
@@ -91,6 +83,9 @@ class RotaryEmbedder {
   }
 
  private:
+  static TensorView<T, 3> with_batch(TensorView<T, 2> table) { return table.unsqueeze(0); }
+  static TensorView<T, 3> with_batch(TensorView<T, 3> table) { return table; }
+
   static auto counting_from(Index offset) {
     return [offset](Index row) { return offset + row; };
   }

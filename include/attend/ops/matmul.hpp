@@ -94,8 +94,7 @@ Shape<Rank> linear_shape(TensorView<const T, Rank> x, TensorView<const T, 2> wei
 
 }  // namespace matmul_call
 
-/// [..., m, k] times [..., k, n] gives [..., m, n]. The leading axes broadcast, and one operand may be a
-/// vector.
+/// [..., m, k] times [..., k, n] gives [..., m, n]. Leading axes broadcast. One operand may be a vector.
 void matmul_into(TensorLike auto&& out, const TensorLike auto& a, const TensorLike auto& b,
                  Executor& executor = default_executor()) {
   operands::check_output("matmul", attend::view(out),

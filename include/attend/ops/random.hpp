@@ -100,8 +100,8 @@ void random_uniform_into(TensorLike auto&& out, const UniformOptions& options = 
     throw ArgumentError("random_uniform: got the range from ", options.low, " to ", options.high);
   }
   const auto draw = [state = random_call::split_mix(options.seed, 0)](Index first, auto& units) {
-    constexpr int digits =
-        std::same_as<T, bfloat16> ? 8 : std::numeric_limits<T>::digits;  // Eigen 3.4 says 7
+    // Eigen 3.4 says that bfloat16 has 7.
+    constexpr int digits = std::same_as<T, bfloat16> ? 8 : std::numeric_limits<T>::digits;
     for (Index i = 0; i < random_call::block; ++i) {
       const auto bits = static_cast<std::int64_t>(random_call::split_mix(state, first + i) >> (64 - digits));
       units[i] = static_cast<Wide<T>>(bits) / static_cast<Wide<T>>(std::int64_t{1} << digits);

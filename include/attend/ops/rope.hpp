@@ -48,8 +48,8 @@ cpu::RopePairs checked_pairs(const char* op, TensorView<T, 4> out, TensorView<co
   if (options.unsqueeze_dim != 1 && options.unsqueeze_dim != 2) {
     throw ArgumentError(op, ": got an unsqueeze_dim of ", options.unsqueeze_dim, ", expected 1 or 2");
   }
-  if (const int axis = 3 - options.unsqueeze_dim;
-      cos.shape(axis) != x.shape(axis)) {  // which never broadcasts
+  const int axis = 3 - options.unsqueeze_dim;  // the length's, which never broadcasts
+  if (cos.shape(axis) != x.shape(axis)) {
     throw ArgumentError(op, ": the tables have ", cos.shape(axis), " positions, but ", shape_text(x.shape()),
                         " has a length of ", x.shape(axis));
   }

@@ -17,8 +17,7 @@ struct BuildInfo {
   std::string eigen;
   std::string instruction_set;  ///< what the calling file was compiled for
   std::string best_for_cpu;     ///< what -march=native would give on this machine
-  /// Whether a precision has its own instruction. Otherwise it is computed in a wider one, at that one's
-  /// speed.
+  /// Whether a precision has its own instruction. Otherwise it is computed in a wider one.
   bool fast_bf16 = false, fast_int16 = false, fast_int8 = false;
   bool winograd = false;  ///< fp32 and integer layers use Winograd's inner product
 };
@@ -39,8 +38,9 @@ inline BuildInfo build_info() {
   info.eigen = concat(EIGEN_WORLD_VERSION, '.', EIGEN_MAJOR_VERSION, '.', EIGEN_MINOR_VERSION);
 #endif
   info.instruction_set = ATTEND_QUOTE(ATTEND_VECTORS);
-#if defined(__x86_64__)               // the builtin also checks that the system saves the wide registers
-  unsigned features = 0, unused = 0;  // clang's builtin does not know AVX-VNNI
+#if defined(__x86_64__)
+  // The builtin also checks that the system saves the wide registers, but clang's does not know AVX-VNNI.
+  unsigned features = 0, unused = 0;
   const bool avx_vnni =
       __get_cpuid_count(7, 1, &features, &unused, &unused, &unused) != 0 && (features & bit_AVXVNNI) != 0;
   info.best_for_cpu = __builtin_cpu_supports("avx512bf16")         ? "avx512_bf16"

@@ -29,8 +29,7 @@ inline Device choose_device(const LoadOptions& options) {
   throw DeviceError("cannot use the device cuda: ", problem);
 }
 
-/// The options with their executor, device and stream chosen, so that all that is made from them shares
-/// those.
+/// The options with an executor, device and stream chosen, which all that is made from them then shares.
 inline LoadOptions settled(LoadOptions options) {
   options.executor = options.make_executor();
   options.device = choose_device(options);

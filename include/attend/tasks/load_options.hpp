@@ -13,8 +13,7 @@
 
 namespace attend::inline ATTEND_ISA {
 
-/// `automatic` is a GPU if the build and the machine have one and it has the precision, and otherwise the
-/// CPU.
+/// `automatic` is a GPU if the build and the machine have one with the precision, and otherwise the CPU.
 enum class Device : std::uint8_t { automatic, cpu, cuda };
 
 inline constexpr std::array<std::pair<std::string_view, Device>, 3> device_names{

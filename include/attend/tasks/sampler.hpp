@@ -6,7 +6,6 @@
 #include <optional>
 #include <random>
 #include <span>
-#include <utility>
 #include <vector>
 
 #include "attend/core/error.hpp"

@@ -1,5 +1,4 @@
-// What the recording back end works on: activations that can hold a gradient. `Steps` is a back end's
-// `Training`.
+// What `Recording` works on: activations that can hold a gradient. `Steps` is a back end's `Training`.
 #pragma once
 
 #include <memory>

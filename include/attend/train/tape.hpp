@@ -24,8 +24,7 @@ struct PassOptions {
 
 namespace recorded {
 
-/// Numbers the rows of a matrix within its whole batch, so that dropout does not depend on how that was
-/// split.
+/// Numbers the rows of a matrix within its whole batch, so that dropout is the same however that is split.
 struct RowIds {
   Index first = 0;
   std::shared_ptr<const std::vector<Index>> chosen{};  ///< in place of counting from `first`
