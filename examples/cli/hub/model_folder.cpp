@@ -101,9 +101,11 @@ std::filesystem::path download(const std::string& id, Parts parts) {
     if (cache.has(commit, name)) return true;
     if (cache.known_absent(commit, name)) return false;
     const auto file = name == config->name ? config : repository.find(commit, name);
-    if (!file) cache.mark_absent(commit, name);
-    if (file)
+    if (file) {
       cache.add(commit, name, file->hash, [&](const auto& partial) { repository.download(*file, partial); });
+    } else {
+      cache.mark_absent(commit, name);
+    }
     return file.has_value();
   };
   // The optional files come first, so that a snapshot that is enough to load is never short of one.
@@ -144,9 +146,8 @@ std::filesystem::path model_folder(const std::string& model, Parts parts) {
     const bool needs_settings = cache.has(*commit, sentence_modules_file)
                                     ? parts != Parts::tokenizer
                                     : parts == Parts::sentence_model && !hub::offline();
-    if (const auto unknown =
-            needs_settings ? unknown_sentence_files(cache, *commit) : std::vector<std::string>();
-        !unknown.empty()) {
+    const auto unknown = needs_settings ? unknown_sentence_files(cache, *commit) : std::vector<std::string>();
+    if (!unknown.empty()) {
       lacking = concat("its sentence-transformers settings (", comma_separated(unknown), ')');
       continue;
     }

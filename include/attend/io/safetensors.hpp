@@ -25,7 +25,7 @@ inline constexpr const char* convert_weights =
 
 namespace detail {
 
-/// The width of one element, or 0 for a type that the format did not have when this was written.
+/// The width of one element, or 0 for a type that is not listed here.
 inline Index dtype_bits(std::string_view dtype) {
   static constexpr std::pair<std::string_view, Index> widths[] = {
       {"F32", 32}, {"F16", 16}, {"BF16", 16}, {"F64", 64}, {"C64", 64}, {"I64", 64},
