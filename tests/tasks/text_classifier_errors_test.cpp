@@ -56,6 +56,7 @@ TEST(TextClassifierErrors, MissingTensors) {
   EXPECT_THAT(loading_without_tensors("distilbert", "layer.1.ffn.lin2.bias"),
               fails_with("model.safetensors", "distilbert.transformer.layer.1.ffn.lin2.bias"));
   EXPECT_THAT(loading_with_setting("distilbert", "n_layers", 1 << 24), fails_with("layer.3."));
+  EXPECT_THAT(loading_with_setting("distilbert", "n_layers", 2), fails_with("layer.2.", "after 2 layers"));
 }
 
 TEST(TextClassifierErrors, ShapesThatDisagree) {

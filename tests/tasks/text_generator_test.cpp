@@ -89,6 +89,7 @@ TEST_F(TextGeneratorTest, RefusesByNameWhatItCannotRun) {
   EXPECT_THAT(with(R"({"partial_rotary_factor": 0.01})"), fails_with("partial_rotary_factor"));
   EXPECT_THAT(with(R"({"num_key_value_heads": 3})"), fails_with("3", "4"));
   EXPECT_THAT(with(R"({"num_hidden_layers": 3})"), fails_with("model.layers.2."));
+  EXPECT_THAT(with(R"({"num_hidden_layers": 1})"), fails_with("model.layers.1.", "after 1 layers"));
   with("{}");
   model.tensors["model.norm.weight"].bytes.replace(0, 4, 4, '\xff');
   EXPECT_THAT([&] { generate(); }, fails_with("not finite"));

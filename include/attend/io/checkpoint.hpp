@@ -176,4 +176,11 @@ class Checkpoint {
   std::map<std::string, Stored> tensors_;
 };
 
+/// A config with too few layers would run, and give other answers. `tensor` would belong to the next layer.
+void refuse_further_layer(const auto& checkpoint, const std::string& tensor, Index layers) {
+  if (!checkpoint.has(tensor)) return;
+  throw FileError(checkpoint.name(), " has the tensor ", tensor, ", but config.json ends after ", layers,
+                  " layers; use the config of these weights, or save the shortened model again");
+}
+
 }  // namespace attend::inline ATTEND_ISA

@@ -86,6 +86,8 @@ struct EncoderParameters {
                         Affine::linear(checkpoint, layer + names.down, config.width, config.ffn_width),
                         Affine::norm(checkpoint, layer + names.ffn_norm, config.width)});
     }
+    refuse_further_layer(checkpoint, concat(prefix, names.layer, config.layers, '.', names.query, ".weight"),
+                         config.layers);
   }
 
  private:
