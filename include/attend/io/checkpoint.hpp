@@ -111,6 +111,13 @@ class Checkpoint {
             }};
   }
 
+  /// A config with too few layers would run, and give other answers. `tensor` would belong to the next layer.
+  void refuse_further_layer(const std::string& tensor, Index layers) const {
+    if (!has(tensor)) return;
+    throw FileError(name_, " has the tensor ", tensor, ", but config.json ends after ", layers, " layers; ",
+                    mismatch);
+  }
+
  private:
   static constexpr const char* mismatch = "check that the weights and the config are of the same model";
 
@@ -175,12 +182,5 @@ class Checkpoint {
   std::string name_;
   std::map<std::string, Stored> tensors_;
 };
-
-/// A config with too few layers would run, and give other answers. `tensor` would belong to the next layer.
-void refuse_further_layer(const auto& checkpoint, const std::string& tensor, Index layers) {
-  if (!checkpoint.has(tensor)) return;
-  throw FileError(checkpoint.name(), " has the tensor ", tensor, ", but config.json ends after ", layers,
-                  " layers; use the config of these weights, or save the shortened model again");
-}
 
 }  // namespace attend::inline ATTEND_ISA

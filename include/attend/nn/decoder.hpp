@@ -41,8 +41,8 @@ class Decoder {
                          linear(layer + "mlp.down_proj", width, config.ffn_width),
                          rms_norm(layer + "input_layernorm"), rms_norm(layer + "post_attention_layernorm")});
     }
-    refuse_further_layer(checkpoint, concat("model.layers.", config.layers, ".input_layernorm.weight"),
-                         config.layers);
+    checkpoint.refuse_further_layer(concat("model.layers.", config.layers, ".input_layernorm.weight"),
+                                    config.layers);
     final_norm_ = rms_norm("model.norm");
     // The table has its own mapping, so that the first one goes, with the pages that were read ahead.
     words_ = backend_.pack_table(

@@ -86,8 +86,9 @@ struct EncoderParameters {
                         Affine::linear(checkpoint, layer + names.down, config.width, config.ffn_width),
                         Affine::norm(checkpoint, layer + names.ffn_norm, config.width)});
     }
-    refuse_further_layer(checkpoint, concat(prefix, names.layer, config.layers, '.', names.query, ".weight"),
-                         config.layers);
+    if constexpr (std::same_as<decltype(checkpoint), const Checkpoint&>)
+      checkpoint.refuse_further_layer(concat(prefix, names.layer, config.layers, '.', names.query, ".weight"),
+                                      config.layers);
   }
 
  private:
