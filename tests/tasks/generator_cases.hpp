@@ -35,11 +35,10 @@ class TextGeneratorTest : public ::testing::Test {
   }
 
   /// The first few logits after `text`.
-  template <class T = float>
-  std::vector<float> logits(const std::string& text) {
+  template <class B = Cpu<>>
+  std::vector<float> logits(const std::string& text, B backend = B()) {
     const ModelFiles files = model.files();
-    const Decoder decoder(DecoderConfig(Config(model.config, "config.json")), files,
-                          Cpu<AnyPrecision>(shared_executor(), cpu::Products<T>()));
+    const Decoder decoder(DecoderConfig(Config(model.config, "config.json")), files, backend);
     Tensor<float, 1> all(decoder.config().vocabulary);
     auto cache = decoder.make_cache();
     decoder.forward_into(all, Tokenizer::load(files).encode(text).ids, cache);
