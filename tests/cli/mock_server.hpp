@@ -14,6 +14,7 @@
 #include <vector>
 
 #include "attend/core/error.hpp"
+#include "cli/workspace.hpp"
 
 namespace attend::testing {
 
@@ -71,7 +72,7 @@ class MockServer {
 
   /// The requests since the last call.
   std::vector<Request> take_requests() {
-    const std::lock_guard lock(mutex_);
+    const std::lock_guard lock(answering);
     return std::exchange(requests_, {});
   }
 
@@ -88,7 +89,7 @@ class MockServer {
         request.text.append(buffer.data(), static_cast<std::size_t>(size));
       }
       if (!request.text.empty()) {
-        const std::lock_guard lock(mutex_);
+        const std::lock_guard lock(answering);
         requests_.push_back(request);
         const std::string response = answer_(request);
         send(connection, response.data(), response.size(), MSG_NOSIGNAL);
@@ -101,7 +102,6 @@ class MockServer {
   int listener_ = socket(AF_INET, SOCK_STREAM, 0);
   sockaddr_in address_{};
   std::atomic<bool> stopping_ = false;
-  std::mutex mutex_;
   std::vector<Request> requests_;
   std::thread thread_;
 };

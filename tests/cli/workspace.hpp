@@ -5,6 +5,7 @@
 #include <cstdlib>
 #include <filesystem>
 #include <fstream>
+#include <mutex>
 #include <sstream>
 #include <string>
 #include <vector>
@@ -37,6 +38,10 @@ void expect_refusal(const Outcome& outcome, const Parts&... parts) {
   EXPECT_EQ(outcome.err.find('\n'), outcome.err.size() - 1) << outcome.err;
 }
 
+/// A mock server holds it while it answers. A test takes it before and after a command, which orders what the
+/// two threads do to the server's state.
+inline std::mutex answering;
+
 /// A temporary folder to write files and run the command in.
 class Workspace : public ::testing::Test {
  protected:
@@ -61,8 +66,11 @@ class Workspace : public ::testing::Test {
                  "export HOME=\"$PWD\" HF_HUB_OFFLINE=1 no_proxy=127.0.0.1\n", "PATH='",
                  std::filesystem::path(ATTEND_COMMAND).parent_path().string(), "':$PATH\n", "MODELS='",
                  fixture("models").string(), "'\n", script));
+    const auto meet_servers = [] { const std::lock_guard lock(answering); };
+    meet_servers();
     const int status =
         std::system(concat("cd '", folder.string(), "' && sh script </dev/null >out 2>err").c_str());
+    meet_servers();
     return {WIFEXITED(status) ? WEXITSTATUS(status) : -1, contents(folder / "out"), contents(folder / "err")};
   }
 
