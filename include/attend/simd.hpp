@@ -2,6 +2,7 @@
 
 #include "attend/simd/build_info.hpp"
 #include "attend/simd/dot.hpp"
+#include "attend/simd/finite_check.hpp"
 #include "attend/simd/float_dot.hpp"
 #include "attend/simd/integer_dot.hpp"
 #include "attend/simd/lanes.hpp"

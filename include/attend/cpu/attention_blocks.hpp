@@ -8,6 +8,7 @@
 
 #include "attend/cpu/attention_scores.hpp"
 #include "attend/cpu/elementwise.hpp"
+#include "attend/simd/finite_check.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
@@ -195,7 +196,7 @@ class BlockAttention {
     const Index size = size_;
     const Index filled = states_[panel.index].started ? size : 0;
     std::fill(sums(panel) + filled * width, sums(panel) + round_up(size, V::size) * width, 0);
-    V zeros = V::zero();  // until something is not finite
+    simd::FiniteCheck<Scalar> check;
     for (Index first = 0; first < panel.count; first += V::size) {
       const V inverse = inverse_total(panel, first);
       const Index count = std::min(V::size, panel.count - first);
@@ -207,14 +208,14 @@ class BlockAttention {
         V sum = V::zero();
         ATTEND_UNROLL for (Index i = 0; i < V::size; ++i) sum =
             sum + (square[i] = V::load(from + (c + i) * width) * inverse);
-        zeros = multiply_add(sum, V::zero(), zeros);
+        check.add(sum);
         simd::transpose<Scalar>(square);
         ATTEND_UNROLL for (Index r = 0; r < V::size; ++r) {
           if (r < count) square[r].store(to[r] + c, size - c);
         }
       }
     }
-    return zeros.sum() == 0;
+    return check.all_finite();
   }
 
   void write_weights(const Panel& panel, Keys keys) {

@@ -9,6 +9,7 @@
 #include "attend/core/scratch.hpp"
 #include "attend/cpu/attention_rows.hpp"
 #include "attend/cpu/tile.hpp"
+#include "attend/simd/finite_check.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
@@ -84,7 +85,7 @@ class StreamAttention {
     const Index size = rows_.problem.v.shape(3);
     const Index spans = this->spans();
     Scratch<Scalar> factors(spans);
-    V zeros = V::zero();
+    simd::FiniteCheck<Scalar> check;
     for (Index row = 0; row < rows_.size(); ++row) {
       const auto result = [&](Index span) { return results + span * result_size() + row * result_stride(); };
       Scalar maximum = lowest_score<Scalar>;
@@ -100,10 +101,10 @@ class StreamAttention {
           sum = multiply_add(V::load(result(s) + c), V::of(factors.data()[s]), sum);
         sum = total == 0 ? V::zero() : sum / V::of(total);
         sum.store(rows_.out(row) + c, size - c);
-        zeros = zeros + sum * V::zero();
+        check.add(sum);
       }
     }
-    return zeros.sum() == 0;
+    return check.all_finite();
   }
 
  private:

@@ -2,6 +2,7 @@
 
 #include <array>
 
+#include "attend/simd/finite_check.hpp"
 #include "attend/simd/vec.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
@@ -32,10 +33,11 @@ Wide<T> dot(const T* a, const T* b, Index size) {
   return sum.sum();
 }
 
-/// Times zero, only NaN and the infinities are not zero.
 inline bool all_finite(const float* x, Index size) {
   using V = simd::Vec<float>;
-  return sum_lanes(x, size, [](V value, V sum) { return multiply_add(value, V::zero(), sum); }).sum() == 0;
+  simd::FiniteCheck<float> check;
+  for (Index i = 0; i < size; i += V::size) check.add(V::load(x + i, size - i));
+  return check.all_finite();
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu
