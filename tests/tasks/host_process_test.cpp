@@ -60,12 +60,19 @@ class GermanLocale {
     if (std::system(concat("localedef -i de_DE -f ISO-8859-1 '", folder, "/de_DE' 2>/dev/null").c_str()) != 0)
       return;
     setenv("LOCPATH", folder.c_str(), 1);
-    std::locale::global(std::locale("de_DE"));
+    std::setlocale(LC_ALL, "de_DE");
     unsetenv("LOCPATH");
+    std::locale::global(std::locale(std::locale::classic(), new Commas));  // by name, glibc would leak
   }
   ~GermanLocale() { std::locale::global(std::locale::classic()); }
 
  private:
+  struct Commas : std::numpunct<char> {
+    char do_decimal_point() const override { return ','; }
+    char do_thousands_sep() const override { return '.'; }
+    std::string do_grouping() const override { return "\1"; }
+  };
+
   TempDir folder_;
 };
 
