@@ -31,9 +31,12 @@ class SpareBuffers {
   Buffer take(Index bytes) {
     pool_.clear();
     const auto size = static_cast<Index>(std::bit_ceil(static_cast<std::size_t>(bytes)));
-    const auto fits = [size](const Buffer& spare) { return spare.size() == size; };
-    const auto found = std::find_if(spares_.rbegin(), spares_.rend(), fits);
-    return found == spares_.rend() ? Buffer(size) : remove(found.base() - 1);
+    for (const Index wanted : {size, 2 * size, 4 * size}) {  // a smaller batch reuses a larger one's pages
+      const auto fits = [wanted](const Buffer& spare) { return spare.size() == wanted; };
+      const auto found = std::find_if(spares_.rbegin(), spares_.rend(), fits);
+      if (found != spares_.rend()) return remove(found.base() - 1);
+    }
+    return Buffer(size);
   }
 
   /// Keeps `buffer`, and frees the oldest spares beyond the limits.

@@ -1,4 +1,5 @@
-// Every call to the operating system that the standard library does not cover.
+// Every call to the operating system that the standard library does not cover. A path is a
+// std::filesystem::path, whose header is left to the callers: a program that opens no file compiles faster.
 #pragma once
 
 #include <fcntl.h>
@@ -18,7 +19,6 @@
 #include <bit>
 #include <cerrno>
 #include <cstdio>
-#include <filesystem>
 #include <string_view>
 #include <system_error>
 #include <thread>
@@ -73,8 +73,7 @@ inline void return_free_memory() {
 }
 
 /// Swaps two files or folders in one step. Returns false where the system cannot.
-inline bool exchange([[maybe_unused]] const std::filesystem::path& a,
-                     [[maybe_unused]] const std::filesystem::path& b) {
+inline bool exchange([[maybe_unused]] const auto& a, [[maybe_unused]] const auto& b) {
 #if defined(RENAME_EXCHANGE)
   return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
 #else
@@ -88,7 +87,7 @@ inline std::error_code last_error() { return {errno, std::generic_category()}; }
 
 #ifdef _WIN32
 
-inline std::error_code flush(const std::filesystem::path& path) {
+inline std::error_code flush(const auto& path) {
   std::error_code error;
   if (is_directory(path, error)) return {};  // Windows has no call to sync a folder
   const int file = _wopen(path.c_str(), _O_WRONLY | _O_BINARY | _O_NOINHERIT);
@@ -98,7 +97,7 @@ inline std::error_code flush(const std::filesystem::path& path) {
   return error;
 }
 
-inline std::error_code map(const std::filesystem::path& path, std::string_view& bytes) {
+inline std::error_code map(const auto& path, std::string_view& bytes) {
   constexpr unsigned long page_readonly = 2, file_map_read = 4;
   const int file = _wopen(path.c_str(), _O_RDONLY | _O_BINARY | _O_NOINHERIT);
   if (file < 0) return last_error();
@@ -122,7 +121,7 @@ inline void evict(std::string_view bytes) { VirtualUnlock(const_cast<char*>(byte
 
 #else
 
-inline std::error_code flush(const std::filesystem::path& path) {
+inline std::error_code flush(const auto& path) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
   if (file < 0) return last_error();
   const bool ok = fsync(file) == 0 || errno == EINVAL;  // some file systems cannot sync folders
@@ -131,7 +130,7 @@ inline std::error_code flush(const std::filesystem::path& path) {
   return error;
 }
 
-inline std::error_code map(const std::filesystem::path& path, std::string_view& bytes) {
+inline std::error_code map(const auto& path, std::string_view& bytes) {
   const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
   if (file < 0) return last_error();
   struct stat status {};
@@ -162,7 +161,7 @@ inline void evict(std::string_view bytes) {
 }  // namespace detail
 
 /// Waits until a file, or a folder's list of names, is on the disk.
-inline void sync(const std::filesystem::path& path) {
+inline void sync(const auto& path) {
   if (const auto error = detail::flush(path))
     throw FileError("cannot write ", path.string(), ": ", error.message());
 }
@@ -170,7 +169,7 @@ inline void sync(const std::filesystem::path& path) {
 /// A whole file, mapped read-only.
 class MappedFile {
  public:
-  explicit MappedFile(const std::filesystem::path& path) {
+  explicit MappedFile(const auto& path) {
     if (const auto error = detail::map(path, bytes_)) {
       throw FileError("cannot read ", path.string(), ": ", error.message());
     }
