@@ -10,7 +10,12 @@
 #pragma GCC diagnostic pop
 #endif
 
+// Eigen 3.4 has unused variables, which warn where it is not a system header, as with pkg-config.
+#pragma GCC diagnostic push
+#pragma GCC diagnostic ignored "-Wunused-variable"
 #include <Eigen/Core>
+#pragma GCC diagnostic pop
+
 #include <concepts>
 #include <cstdint>
 #include <type_traits>
