@@ -11,6 +11,7 @@ from pathlib import Path
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
 LAYERS = ["core", "simd", "cpu", "cuda", "ops", "io", "text", "nn", "train", "tasks"]
 SYSTEM = "core/system.hpp"
+MAY_CALL_SYSTEM = [SYSTEM, "core/aligned_buffer.hpp"]  # tensors ask for huge pages
 C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
 # These hold what crosses between files with different instruction sets, or what nvcc compiles.
 SHARED = {
@@ -39,9 +40,9 @@ RULES = [
     (
         "includes a header of the system",
         r"#\s*include\s*<(?!\w+>|Eigen/|nlohmann/|cub/|cuda|cublas|(immintrin|cpuid|arm_neon)\.h)",
-        [SYSTEM],
+        MAY_CALL_SYSTEM,
     ),
-    ("tests for the system", r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)", [SYSTEM]),
+    ("tests for the system", r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)", MAY_CALL_SYSTEM),
     ("uses a file descriptor", r"\b(O_[A-Z]+|STD[A-Z]+_FILENO)\b", [SYSTEM]),
     ("needs more than Eigen", r"nlohmann", ["io/", "text/"]),
 ]
@@ -79,7 +80,7 @@ def declared(source: Path) -> set[str]:
 def system_calls(source: Path) -> Iterator[str]:
     """Calls into the C library without std::. Including system.hpp declares them, so they would compile."""
     name = source.relative_to(HEADERS).as_posix()
-    if name == SYSTEM:
+    if name in MAY_CALL_SYSTEM:
         return
     own = NOT_SYSTEM_CALLS.union(*map(declared, reachable(source) - {HEADERS / SYSTEM}))
     code = bare_code(source)

@@ -1,11 +1,14 @@
 #pragma once
 
+#ifdef __linux__
+#include <sys/mman.h>
+#endif
+
 #include <cstddef>
 #include <memory>
 #include <utility>
 
 #include "attend/core/index.hpp"
-#include "attend/core/system.hpp"
 
 namespace attend {
 
@@ -26,7 +29,10 @@ class AlignedBuffer {
     memory_.reset(new std::byte[room]);
     void* start = memory_.get();
     data_ = static_cast<T*>(std::align(alignment, bytes, start, room));
-    if (bytes >= huge_page) os::prefer_huge_pages(data_, bytes);
+#ifdef __linux__
+    // A hint. Filling fresh memory then takes one page fault for each 2 MiB instead of 512.
+    if (bytes >= huge_page) madvise(data_, bytes, MADV_HUGEPAGE);
+#endif
   }
   AlignedBuffer(AlignedBuffer&& other) noexcept { *this = std::move(other); }
   AlignedBuffer& operator=(AlignedBuffer&& other) noexcept {

@@ -58,13 +58,6 @@ inline int allowed_cpus() {
   return static_cast<int>(std::thread::hardware_concurrency());
 }
 
-/// A hint. Filling fresh memory takes one page fault per 2 MiB instead of 512.
-inline void prefer_huge_pages([[maybe_unused]] void* start, [[maybe_unused]] std::size_t size) {
-#ifdef MADV_HUGEPAGE
-  madvise(start, size, MADV_HUGEPAGE);
-#endif
-}
-
 /// A hint. Memory that was freed in the middle of the heap stops counting as resident.
 inline void return_free_memory() {
 #ifdef __GLIBC__
