@@ -12,7 +12,7 @@ if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYP
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
 endif()
 
-include(scripts/cmake/dependencies.cmake)
+include(cmake/dependencies.cmake)
 
 # The library. It forces no flag on its users, but for two that MinGW needs; attend::native makes it fast.
 find_package(Threads REQUIRED)
@@ -30,7 +30,7 @@ target_compile_options(attend INTERFACE
   $<${mingw}:-Wa$<COMMA>-muse-unaligned-vector-move>)   # g++ spills wide vectors to an unaligned stack
 
 if(ATTEND_CUDA)
-  include(scripts/cmake/cuda.cmake)
+  include(cmake/cuda.cmake)
 endif()
 
 add_library(attend_native INTERFACE)
@@ -40,9 +40,10 @@ target_link_libraries(attend_native INTERFACE attend)
 target_compile_options(attend_native INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-march=native>)
 
 if(ATTEND_BUILD_EXAMPLES OR ATTEND_BUILD_TESTS OR ATTEND_BUILD_BENCHMARKS)
-  include(scripts/cmake/own-programs.cmake)
+  include(cmake/own-programs.cmake)
 endif()
 if(ATTEND_BUILD_EXAMPLES)
+  add_subdirectory(cli)
   add_subdirectory(examples)
 endif()
 if(ATTEND_BUILD_TESTS)
@@ -53,5 +54,5 @@ if(ATTEND_BUILD_BENCHMARKS)
   add_subdirectory(bench)
 endif()
 if(ATTEND_INSTALL)
-  include(scripts/cmake/install.cmake)
+  include(cmake/install.cmake)
 endif()

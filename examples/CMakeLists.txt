@@ -1,5 +1,3 @@
-add_subdirectory(cli)
-
 set(MPI_CXX_SKIP_MPICXX ON)  # the C interface is enough
 find_package(MPI QUIET COMPONENTS CXX)
 
