@@ -2,6 +2,7 @@
 #include <benchmark/benchmark.h>
 
 #include "attend/core.hpp"
+#include "attend/runtime.hpp"
 #include "attend/simd.hpp"
 
 namespace {

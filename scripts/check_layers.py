@@ -9,15 +9,15 @@ from functools import cache
 from pathlib import Path
 
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
-LAYERS = ["core", "simd", "cpu", "cuda", "ops", "io", "text", "nn", "train", "tasks"]
-SYSTEM = "core/system.hpp"
+LAYERS = "core runtime backend simd cpu cuda ops io text nn models train tasks".split()
+SYSTEM = "runtime/system.hpp"
 MAY_CALL_SYSTEM = [SYSTEM, "core/aligned_buffer.hpp"]  # tensors ask for huge pages
 C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
 # These hold what crosses between files with different instruction sets, or what nvcc compiles.
 SHARED = {
-    *(f"core/{name}.hpp" for name in "adamw_step aligned_buffer dropout eigen epilogue error".split()),
-    *(f"core/{name}.hpp" for name in "executor index tensor".split()),
-    *("cuda/launchers.hpp", "cuda/stream.hpp"),
+    *(f"core/{name}.hpp" for name in "aligned_buffer eigen error index tensor".split()),
+    *(f"backend/{name}.hpp" for name in "adamw_step dropout epilogue".split()),
+    *("runtime/executor.hpp", "cuda/launchers.hpp", "cuda/stream.hpp"),
 }
 NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 
@@ -33,7 +33,7 @@ RULES = [
         r"#\s*(el)?if.*(AVX|NEON|VECTORIZE)",
         ["simd/", "core/eigen.hpp", "core/target.hpp"],
     ),
-    ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["tasks/factory.hpp"]),
+    ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["models/factory.hpp"]),
     ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
     ("uses the network", r"<(sys/socket\.h|netdb\.h|curl/)", []),

@@ -5,7 +5,7 @@ set(on_the_cpu PROPERTIES ENVIRONMENT CUDA_VISIBLE_DEVICES=)  # or Device::autom
 
 # One program for each folder of include/attend, and one for what every back end must do. Its files compile as one
 # unit, so the headers are parsed once.
-foreach(folder core simd cpu ops io text nn train tasks backend)
+foreach(folder core runtime simd cpu ops io text nn models train tasks backend)
   file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
   if(sources)
     add_executable(test_${folder} ${sources})

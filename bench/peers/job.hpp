@@ -7,8 +7,8 @@
 #include <string_view>
 #include <vector>
 
-#include "attend/core/executor.hpp"
 #include "attend/io/json.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace peers {
 

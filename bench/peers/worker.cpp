@@ -7,7 +7,7 @@
 #include <iostream>
 #include <string>
 
-#include "attend/core/thread_pool.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "job.hpp"
 
 namespace {

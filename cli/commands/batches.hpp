@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <string>
 
-#include "attend/core/cpu_count.hpp"
+#include "attend/runtime/cpu_count.hpp"
 #include "commands/commands.hpp"
 #include "support/output.hpp"
 

@@ -4,9 +4,9 @@
 #include <string>
 #include <vector>
 
-#include "attend/tasks/load_options.hpp"
-#include "attend/tasks/sampler.hpp"
-#include "attend/tasks/text_options.hpp"
+#include "attend/models/load_options.hpp"
+#include "attend/models/sampler.hpp"
+#include "attend/models/text_options.hpp"
 #include "data/reader.hpp"
 #include "results/batch_job.hpp"
 

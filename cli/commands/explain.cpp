@@ -1,4 +1,4 @@
-#include "attend/tasks/sentence_settings.hpp"
+#include "attend/models/sentence_settings.hpp"
 #include "attend/tasks/text_classifier.hpp"
 #include "attend/tasks/token_encoder.hpp"
 #include "commands/batches.hpp"

@@ -3,9 +3,9 @@
 #include <optional>
 
 #include "attend/io/json.hpp"
+#include "attend/models/encoder_model.hpp"
+#include "attend/models/labels.hpp"
 #include "attend/simd/build_info.hpp"
-#include "attend/tasks/encoder_model.hpp"
-#include "attend/tasks/labels.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"
 

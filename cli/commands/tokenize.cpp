@@ -1,4 +1,4 @@
-#include "attend/core/thread_pool.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "attend/text/tokenizer.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"

@@ -4,7 +4,7 @@
 #include <string>
 #include <vector>
 
-#include "attend/tasks/train_options.hpp"
+#include "attend/train/train_options.hpp"
 #include "commands/commands.hpp"
 
 namespace attend::cli {

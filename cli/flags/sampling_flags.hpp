@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 #include <limits>
 
-#include "attend/tasks/sampler.hpp"
+#include "attend/models/sampler.hpp"
 
 namespace attend::cli {
 

@@ -3,7 +3,7 @@
 
 #include <limits>
 
-#include "attend/core/thread_pool.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "commands/commands.hpp"
 #include "flags/parsing.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "attend/tasks/train_options.hpp"
+#include "attend/train/train_options.hpp"
 #include "support/confusion.hpp"
 #include "support/output.hpp"
 #include "support/posix.hpp"

@@ -6,7 +6,7 @@
 #include <string>
 #include <vector>
 
-#include "attend/tasks/train_options.hpp"
+#include "attend/train/train_options.hpp"
 #include "data/names.hpp"
 #include "data/reader.hpp"
 

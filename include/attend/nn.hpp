@@ -1,7 +1,6 @@
 #pragma once
 
 #include "attend/nn/activation_config.hpp"
-#include "attend/nn/backend.hpp"
 #include "attend/nn/decoder.hpp"
 #include "attend/nn/decoder_config.hpp"
 #include "attend/nn/encoder.hpp"

@@ -1,7 +1,7 @@
 // A back end's own operations against plain loops, on odd shapes.
 #include <numbers>
 
-#include "attend/nn/backend.hpp"
+#include "attend/backend/concept.hpp"
 #include "backend/tested.hpp"
 
 namespace attend::testing {

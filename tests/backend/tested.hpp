@@ -2,8 +2,8 @@
 #pragma once
 
 #include "attend/cpu/backend.hpp"
+#include "attend/models/load_options.hpp"
 #include "attend/ops.hpp"
-#include "attend/tasks/load_options.hpp"
 #include "attend/train/recording.hpp"
 #include "support/expect.hpp"
 #include "support/numbers.hpp"

@@ -1,13 +1,13 @@
-// What core/system.hpp does on Windows. scripts/check-windows builds it.
-#include <attend/core/cpu_count.hpp>
+// What runtime/system.hpp does on Windows. scripts/check-windows builds it.
 #include <attend/io.hpp>
+#include <attend/runtime/cpu_count.hpp>
 #include <iostream>
 
 #if defined(_WINDOWS_) || defined(max) || defined(near) || defined(ERROR)
 #error "attend's headers leak the macros of <windows.h>"
 #endif
 
-#include <windows.h>  // its declarations must agree with those of core/system.hpp
+#include <windows.h>  // its declarations must agree with those of runtime/system.hpp
 
 namespace {
 

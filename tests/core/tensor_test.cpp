@@ -3,7 +3,7 @@
 #include <cstdint>
 #include <unsupported/Eigen/CXX11/Tensor>
 
-#include "attend/core/parameter.hpp"
+#include "attend/backend/parameter.hpp"
 #include "support/expect.hpp"
 
 namespace attend::testing {

@@ -1,6 +1,6 @@
 #include "attend/cpu/norm.hpp"
 
-#include "attend/core/thread_pool.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "support/numbers.hpp"
 
 namespace attend::testing {

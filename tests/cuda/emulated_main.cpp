@@ -3,7 +3,7 @@
 #include <string_view>
 #include <utility>
 
-#include "attend/tasks/factory.hpp"
+#include "attend/models/factory.hpp"
 #include "cuda/machine.hpp"
 #include "emulator.hpp"
 #include "support/expect.hpp"

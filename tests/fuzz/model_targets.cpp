@@ -2,10 +2,10 @@
 #include <cmath>
 #include <fstream>
 
+#include "attend/models/embedding_config.hpp"
+#include "attend/models/labels.hpp"
 #include "attend/nn/decoder_config.hpp"
 #include "attend/nn/encoder_parameters.hpp"
-#include "attend/tasks/embedding_config.hpp"
-#include "attend/tasks/labels.hpp"
 #include "attend/train/checkpoint.hpp"
 #include "fuzz/target.hpp"
 

@@ -3,10 +3,10 @@
 #include <algorithm>
 #include <vector>
 
-#include "attend/core/executor.hpp"
 #include "attend/core/tensor.hpp"
 #include "attend/cpu/attention_blocks.hpp"
 #include "attend/cpu/attention_stream.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -6,10 +6,10 @@
 #include <array>
 #include <limits>
 
-#include "attend/core/executor.hpp"
 #include "attend/cpu/attention_scores.hpp"
 #include "attend/cpu/elementwise.hpp"
 #include "attend/cpu/sum.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <limits>
 
-#include "attend/core/attention_problem.hpp"
+#include "attend/backend/attention_problem.hpp"
 #include "attend/simd/math.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -6,9 +6,9 @@
 #include <span>
 #include <utility>
 
-#include "attend/core/scratch.hpp"
 #include "attend/cpu/attention_rows.hpp"
 #include "attend/cpu/packing.hpp"
+#include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -6,9 +6,9 @@
 #include <cmath>
 #include <utility>
 
-#include "attend/core/scratch.hpp"
 #include "attend/cpu/attention_rows.hpp"
 #include "attend/cpu/tile.hpp"
+#include "attend/runtime/scratch.hpp"
 #include "attend/simd/finite_check.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

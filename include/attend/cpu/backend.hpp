@@ -5,12 +5,12 @@
 #include <span>
 #include <utility>
 
+#include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
-#include "attend/core/thread_pool.hpp"
-#include "attend/core/token_batch.hpp"
 #include "attend/cpu/norm.hpp"
 #include "attend/cpu/products.hpp"
 #include "attend/cpu/rope.hpp"
+#include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
@@ -26,8 +26,8 @@ struct ProductsOf : std::type_identity<cpu::Products<T>> {};
 template <>
 struct ProductsOf<AnyPrecision> : std::type_identity<cpu::AnyProducts> {};
 
-/// The CPU back end (see nn/backend.hpp). Products are taken at the precision of T, and everything between
-/// them is held in `Wide<T>`. It is safe to call from many threads.
+/// The CPU back end (see backend/concept.hpp). Products are taken at the precision of T, and everything
+/// between them is held in `Wide<T>`. It is safe to call from many threads.
 template <class T = float>
 requires Real<T> || std::same_as<T, AnyPrecision>
 class Cpu {

@@ -3,9 +3,9 @@
 #include <array>
 #include <cstdint>
 
-#include "attend/core/dropout.hpp"
-#include "attend/core/executor.hpp"
+#include "attend/backend/dropout.hpp"
 #include "attend/core/view.hpp"
+#include "attend/runtime/executor.hpp"
 #include "attend/simd/vec.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -4,7 +4,7 @@
 #include <array>
 #include <tuple>
 
-#include "attend/core/epilogue.hpp"
+#include "attend/backend/epilogue.hpp"
 #include "attend/cpu/gemm_operands.hpp"
 #include "attend/simd/math.hpp"
 

@@ -5,12 +5,12 @@
 #include <memory>
 #include <vector>
 
-#include "attend/core/arena.hpp"
-#include "attend/core/executor.hpp"
-#include "attend/core/parameter.hpp"
-#include "attend/core/scratch.hpp"
+#include "attend/backend/parameter.hpp"
 #include "attend/cpu/balance.hpp"
 #include "attend/cpu/quantize.hpp"
+#include "attend/runtime/arena.hpp"
+#include "attend/runtime/executor.hpp"
+#include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

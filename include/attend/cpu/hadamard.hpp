@@ -5,7 +5,7 @@
 #include <array>
 #include <cmath>
 
-#include "attend/core/dropout.hpp"
+#include "attend/backend/dropout.hpp"
 #include "attend/simd/lanes.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -2,9 +2,9 @@
 
 #include <cmath>
 
-#include "attend/core/executor.hpp"
 #include "attend/core/view.hpp"
 #include "attend/cpu/sum.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
-#include "attend/core/scratch.hpp"
 #include "attend/cpu/norm.hpp"
+#include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

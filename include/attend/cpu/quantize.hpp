@@ -7,10 +7,10 @@
 #include <cmath>
 #include <cstdint>
 
-#include "attend/core/scratch.hpp"
 #include "attend/cpu/hadamard.hpp"
 #include "attend/cpu/packing.hpp"
 #include "attend/cpu/sum.hpp"
+#include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

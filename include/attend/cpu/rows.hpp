@@ -3,9 +3,9 @@
 
 #include <algorithm>
 
-#include "attend/core/executor.hpp"
 #include "attend/core/target.hpp"
 #include "attend/core/view.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -4,8 +4,8 @@
 #include <array>
 #include <limits>
 
-#include "attend/core/scratch.hpp"
 #include "attend/cpu/rows.hpp"
+#include "attend/runtime/scratch.hpp"
 #include "attend/simd/math.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/training.hpp"
+#include "attend/backend/training.hpp"
 #include "attend/cpu/attention_backward.hpp"
 #include "attend/cpu/backend.hpp"
 #include "attend/cpu/elementwise.hpp"
@@ -17,8 +17,8 @@
 
 namespace attend::inline ATTEND_ISA {
 
-/// The steps that `Recording` takes on the CPU (see core/training.hpp). With T = bfloat16 only the products
-/// are narrow.
+/// The steps that `Recording` takes on the CPU (see backend/training.hpp). With T = bfloat16 only the
+/// products are narrow.
 template <class T>
 class CpuTraining : public Cpu<T> {
   using Base = Cpu<T>;

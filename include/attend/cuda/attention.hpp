@@ -5,7 +5,7 @@
 #include <numeric>
 #include <vector>
 
-#include "attend/core/attention_problem.hpp"
+#include "attend/backend/attention_problem.hpp"
 #include "attend/cuda/tensor.hpp"
 
 namespace attend::cuda::inline ATTEND_ISA {

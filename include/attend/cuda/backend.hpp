@@ -4,20 +4,20 @@
 #include <span>
 #include <utility>
 
+#include "attend/backend/parameter.hpp"
+#include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
-#include "attend/core/parameter.hpp"
-#include "attend/core/thread_pool.hpp"
-#include "attend/core/token_batch.hpp"
 #include "attend/cuda/attention.hpp"
+#include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
 template <cuda::DeviceReal T>
 class CudaTraining;
 
-/// The GPU back end (see nn/backend.hpp). Weights and activations are held in T, and sums in float. Its calls
-/// queue work on one stream, and only those that give values to the host wait for it. It is safe to call from
-/// many threads.
+/// The GPU back end (see backend/concept.hpp). Weights and activations are held in T, and sums in float. Its
+/// calls queue work on one stream, and only those that give values to the host wait for it. It is safe to
+/// call from many threads.
 template <cuda::DeviceReal T = float>
 class Cuda {
  public:

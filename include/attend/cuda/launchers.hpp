@@ -5,9 +5,9 @@
 #include <array>
 #include <cstdint>
 
-#include "attend/core/adamw_step.hpp"
-#include "attend/core/dropout.hpp"
-#include "attend/core/epilogue.hpp"
+#include "attend/backend/adamw_step.hpp"
+#include "attend/backend/dropout.hpp"
+#include "attend/backend/epilogue.hpp"
 #include "attend/cuda/stream.hpp"
 
 namespace attend::cuda {

@@ -7,7 +7,7 @@
 #include <span>
 #include <vector>
 
-#include "attend/core/variable.hpp"
+#include "attend/backend/variable.hpp"
 #include "attend/cuda/tensor.hpp"
 
 namespace attend::cuda::inline ATTEND_ISA {

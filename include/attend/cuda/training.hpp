@@ -3,13 +3,13 @@
 #include <numeric>
 #include <vector>
 
-#include "attend/core/training.hpp"
+#include "attend/backend/training.hpp"
 #include "attend/cuda/backend.hpp"
 #include "attend/cuda/residence.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
-/// The steps that `Recording` takes on a GPU (see core/training.hpp). Activations and their gradients are
+/// The steps that `Recording` takes on a GPU (see backend/training.hpp). Activations and their gradients are
 /// held in T, and the variables and theirs in float.
 template <cuda::DeviceReal T>
 class CudaTraining : public Cuda<T> {

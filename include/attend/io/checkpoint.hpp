@@ -13,7 +13,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/parameter.hpp"
+#include "attend/backend/parameter.hpp"
 #include "attend/io/safetensors.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -10,8 +10,8 @@
 #include <utility>
 
 #include "attend/core/error.hpp"
-#include "attend/core/system.hpp"
 #include "attend/core/target.hpp"
+#include "attend/runtime/system.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

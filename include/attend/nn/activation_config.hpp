@@ -2,7 +2,7 @@
 
 #include <string>
 
-#include "attend/core/epilogue.hpp"
+#include "attend/backend/epilogue.hpp"
 #include "attend/io/json.hpp"
 
 namespace attend::inline ATTEND_ISA {

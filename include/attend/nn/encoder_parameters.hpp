@@ -6,12 +6,12 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/executor.hpp"
-#include "attend/core/parameter.hpp"
+#include "attend/backend/parameter.hpp"
 #include "attend/core/target.hpp"
 #include "attend/cpu/sum.hpp"
 #include "attend/io/checkpoint.hpp"
 #include "attend/nn/encoder_config.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -4,8 +4,8 @@
 #include <type_traits>
 #include <vector>
 
-#include "attend/core/token_batch.hpp"
-#include "attend/nn/backend.hpp"
+#include "attend/backend/concept.hpp"
+#include "attend/backend/token_batch.hpp"
 #include "attend/nn/encoder_parameters.hpp"
 
 namespace attend::inline ATTEND_ISA {

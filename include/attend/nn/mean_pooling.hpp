@@ -2,7 +2,7 @@
 
 #include <vector>
 
-#include "attend/nn/backend.hpp"
+#include "attend/backend/concept.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
+#include "attend/backend/concept.hpp"
 #include "attend/cpu/backend.hpp"
 #include "attend/cuda/tensor.hpp"
-#include "attend/nn/backend.hpp"
 #include "attend/nn/kv_cache.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 #include "attend/nn/rotary_embedder.hpp"

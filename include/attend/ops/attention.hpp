@@ -1,10 +1,10 @@
 #pragma once
 
 #include "attend/core/tensor.hpp"
-#include "attend/core/thread_pool.hpp"
 #include "attend/cpu/attention.hpp"
 #include "attend/ops/attention_checks.hpp"
 #include "attend/ops/operands.hpp"
+#include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 namespace attention_call {

@@ -5,7 +5,7 @@
 #include <cmath>
 #include <string>
 
-#include "attend/core/attention_problem.hpp"
+#include "attend/backend/attention_problem.hpp"
 
 namespace attend::inline ATTEND_ISA::detail {
 

@@ -4,10 +4,10 @@
 
 #include <cstdint>
 
-#include "attend/core/attention_options.hpp"
+#include "attend/backend/attention_options.hpp"
 #include "attend/core/tensor.hpp"
-#include "attend/core/thread_pool.hpp"
 #include "attend/cpu/copy.hpp"
+#include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

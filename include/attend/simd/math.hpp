@@ -4,7 +4,7 @@
 #include <cmath>
 #include <numbers>
 
-#include "attend/core/epilogue.hpp"
+#include "attend/backend/epilogue.hpp"
 #include "attend/simd/vec.hpp"
 
 namespace attend::inline ATTEND_ISA::simd {

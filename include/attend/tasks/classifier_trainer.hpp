@@ -13,11 +13,11 @@
 #include <utility>
 #include <vector>
 
-#include "attend/tasks/classifier_weights.hpp"
 #include "attend/tasks/text_classifier.hpp"
-#include "attend/tasks/training_batches.hpp"
 #include "attend/train/checkpoint.hpp"
+#include "attend/train/classifier_weights.hpp"
 #include "attend/train/recording.hpp"
+#include "attend/train/training_batches.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/tasks/sentence_settings.hpp"
+#include "attend/models/sentence_settings.hpp"
 #include "attend/tasks/text_classifier.hpp"
 
 namespace attend {

@@ -8,9 +8,9 @@
 #include <utility>
 #include <vector>
 
-#include "attend/tasks/labels.hpp"
-#include "attend/tasks/text_input.hpp"
-#include "attend/tasks/text_options.hpp"
+#include "attend/models/labels.hpp"
+#include "attend/models/text_input.hpp"
+#include "attend/models/text_options.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -11,8 +11,8 @@
 #include <vector>
 
 #include "attend/cpu/sum.hpp"
-#include "attend/tasks/embedding_config.hpp"
-#include "attend/tasks/text_input.hpp"
+#include "attend/models/embedding_config.hpp"
+#include "attend/models/text_input.hpp"
 
 namespace attend {
 

@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "attend/cpu/sum.hpp"
+#include "attend/models/factory.hpp"
+#include "attend/models/sampler.hpp"
 #include "attend/nn/decoder.hpp"
-#include "attend/tasks/factory.hpp"
-#include "attend/tasks/sampler.hpp"
 #include "attend/text/tokenizer.hpp"
 #include "attend/text/utf8.hpp"
 

@@ -4,7 +4,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/tasks/encoder_model.hpp"
+#include "attend/models/encoder_model.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -10,8 +10,8 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/thread_pool.hpp"
 #include "attend/io/model_files.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "attend/text/load.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -7,8 +7,8 @@
 #include <numeric>
 #include <vector>
 
-#include "attend/core/thread_pool.hpp"
 #include "attend/cpu/sum.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "attend/train/variables.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/dropout.hpp"
+#include "attend/backend/dropout.hpp"
 #include "attend/core/error.hpp"
 #include "attend/core/target.hpp"
 

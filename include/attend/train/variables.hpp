@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/parameter.hpp"
+#include "attend/backend/parameter.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -3,8 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
-#include "attend/core/attention_options.hpp"
-#include "attend/core/dropout.hpp"
+#include "attend/backend/attention_options.hpp"
+#include "attend/backend/dropout.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "attend/core/aligned_buffer.hpp"
+#include "attend/core/target.hpp"
 
 namespace attend::inline ATTEND_ISA::detail {
 

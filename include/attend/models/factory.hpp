@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attend/cpu/backend.hpp"
-#include "attend/tasks/load_options.hpp"
+#include "attend/models/load_options.hpp"
 
 #ifdef ATTEND_CUDA
 #include "attend/cuda/backend.hpp"

@@ -11,7 +11,7 @@
 #include <vector>
 
 #include "attend/io/json.hpp"
-#include "attend/tasks/load_options.hpp"
+#include "attend/models/load_options.hpp"
 #include "attend/train/adamw.hpp"
 #include "attend/train/plan.hpp"
 

@@ -1,4 +1,4 @@
-#include "attend/tasks/sampler.hpp"
+#include "attend/models/sampler.hpp"
 
 #include <array>
 #include <numeric>

@@ -5,8 +5,8 @@
 #include <locale>
 #include <string>
 
-#include "attend/core/system.hpp"
 #include "attend/core/target.hpp"
+#include "attend/runtime/system.hpp"
 
 namespace attend::inline ATTEND_ISA {
 namespace detail {

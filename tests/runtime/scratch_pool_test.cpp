@@ -8,7 +8,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/scratch.hpp"
+#include "attend/runtime/scratch.hpp"
 
 namespace attend::testing {
 namespace {

@@ -10,9 +10,9 @@
 #include <vector>
 
 #include "attend/core/aligned_buffer.hpp"
-#include "attend/core/cpu_count.hpp"
 #include "attend/core/error.hpp"
-#include "attend/core/executor.hpp"
+#include "attend/runtime/cpu_count.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

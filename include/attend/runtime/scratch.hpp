@@ -8,7 +8,8 @@
 #include <vector>
 
 #include "attend/core/aligned_buffer.hpp"
-#include "attend/core/scratch_pool.hpp"
+#include "attend/core/target.hpp"
+#include "attend/runtime/scratch_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 namespace detail {

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/variable.hpp"
+#include "attend/backend/variable.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -4,8 +4,8 @@
 #include <string>
 #include <vector>
 
-#include "attend/tasks/pooling.hpp"
-#include "attend/tasks/sentence_settings.hpp"
+#include "attend/models/pooling.hpp"
+#include "attend/models/sentence_settings.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -4,11 +4,11 @@
 #include <functional>
 #include <span>
 
-#include "attend/core/attention_options.hpp"
-#include "attend/core/epilogue.hpp"
-#include "attend/core/executor.hpp"
-#include "attend/core/parameter.hpp"
-#include "attend/core/token_batch.hpp"
+#include "attend/backend/attention_options.hpp"
+#include "attend/backend/epilogue.hpp"
+#include "attend/backend/parameter.hpp"
+#include "attend/backend/token_batch.hpp"
+#include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -12,9 +12,9 @@
 #include <vector>
 
 #include "attend/io/model_writer.hpp"
-#include "attend/tasks/labels.hpp"
-#include "attend/tasks/linear_head.hpp"
-#include "attend/tasks/train_options.hpp"
+#include "attend/models/labels.hpp"
+#include "attend/train/linear_head.hpp"
+#include "attend/train/train_options.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

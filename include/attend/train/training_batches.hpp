@@ -9,10 +9,10 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/token_batch.hpp"
-#include "attend/tasks/train_options.hpp"
+#include "attend/backend/token_batch.hpp"
 #include "attend/text/tokenizer.hpp"
 #include "attend/train/tape.hpp"
+#include "attend/train/train_options.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -7,9 +7,9 @@
 #include <string_view>
 #include <utility>
 
-#include "attend/core/thread_pool.hpp"
 #include "attend/cuda/stream.hpp"
-#include "attend/tasks/precision.hpp"
+#include "attend/models/precision.hpp"
+#include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

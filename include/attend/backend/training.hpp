@@ -19,7 +19,7 @@
 
 #include <functional>
 
-#include "attend/core/parameter.hpp"
+#include "attend/backend/parameter.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

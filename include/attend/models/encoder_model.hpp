@@ -11,9 +11,9 @@
 #include <vector>
 
 #include "attend/cpu/sum.hpp"
+#include "attend/models/factory.hpp"
 #include "attend/nn/mean_pooling.hpp"
 #include "attend/nn/sequence_classifier.hpp"
-#include "attend/tasks/factory.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

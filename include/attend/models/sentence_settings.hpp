@@ -9,7 +9,7 @@
 #include <vector>
 
 #include "attend/io/sentence_modules.hpp"
-#include "attend/tasks/text_options.hpp"
+#include "attend/models/text_options.hpp"
 #include "attend/text/tokenizer_config.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -7,8 +7,8 @@
 #include <utility>
 #include <vector>
 
-#include "attend/core/adamw_step.hpp"
-#include "attend/core/mirrored.hpp"
+#include "attend/backend/adamw_step.hpp"
+#include "attend/backend/mirrored.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

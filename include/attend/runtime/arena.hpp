@@ -6,6 +6,7 @@
 #include <utility>
 
 #include "attend/core/aligned_buffer.hpp"
+#include "attend/core/target.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -5,8 +5,8 @@
 #include <thread>
 #include <vector>
 
-#include "attend/core/scratch.hpp"
-#include "attend/core/thread_pool.hpp"
+#include "attend/runtime/scratch.hpp"
+#include "attend/runtime/thread_pool.hpp"
 #include "support/expect.hpp"
 #include "support/temp_dir.hpp"
 
