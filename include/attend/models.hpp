@@ -9,5 +9,6 @@
 #include "attend/models/precision.hpp"
 #include "attend/models/sampler.hpp"
 #include "attend/models/sentence_settings.hpp"
+#include "attend/models/stored_encoder.hpp"
 #include "attend/models/text_input.hpp"
 #include "attend/models/text_options.hpp"

@@ -12,27 +12,10 @@
 
 #include "attend/cpu/sum.hpp"
 #include "attend/models/factory.hpp"
+#include "attend/models/stored_encoder.hpp"
 #include "attend/nn/mean_pooling.hpp"
-#include "attend/nn/sequence_classifier.hpp"
 
 namespace attend::inline ATTEND_ISA {
-
-/// An encoder's files, checked, with no weight read yet.
-struct StoredEncoder {
-  Config json;
-  EncoderConfig config;
-  Checkpoint checkpoint;
-  EncoderParameters parameters;
-
-  explicit StoredEncoder(const ModelFiles& files)
-      : json(files.open("config.json")), config(json), checkpoint(files), parameters(checkpoint, config) {}
-
-  bool has_head() const {
-    return checkpoint.has("linear.weight") ||
-           checkpoint.has(concat(config.family->head.classifier, ".weight"));
-  }
-  HeadParameters head() const { return {checkpoint, config, parameters.prefix}; }
-};
 
 /// The hidden states that a model gives for a sequence.
 enum class States : std::uint8_t { all_tokens, first_token, mean };
@@ -113,14 +96,13 @@ class EncoderModel {
     return weights;
   }
 
-  /// Takes the word embeddings out of resident memory: a parameter gives up its pages when it dies.
-  void trim_memory() const { checkpoint_->parameter(words_, {config_.vocabulary, config_.width}); }
+  /// Takes the word embeddings that were read so far out of resident memory.
+  void trim_memory() const { evict_words_(); }
 
  private:
   EncoderModel(const StoredEncoder& stored, bool per_token, const LoadOptions& options)
       : config_(stored.config),
-        checkpoint_(std::make_shared<const Checkpoint>(stored.checkpoint)),
-        words_(stored.parameters.prefix + "embeddings.word_embeddings.weight"),
+        evict_words_(stored.word_evictor()),
         per_token_(per_token),
         options_(settled(options)) {}
 
@@ -148,8 +130,7 @@ class EncoderModel {
   }
 
   EncoderConfig config_;
-  std::shared_ptr<const Checkpoint> checkpoint_;
-  std::string words_;  // the name of the word embeddings in it
+  std::function<void()> evict_words_;
   bool per_token_;
   LoadOptions options_;
   BatchLimits limits_{};
