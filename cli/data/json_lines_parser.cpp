@@ -14,7 +14,10 @@ namespace {
 class JsonLines final : public LineParser, private Json::json_sax_t {
  public:
   explicit JsonLines(const InputOptions& options)
-      : options_(options), text_(Column::text(options)), label_(Column::label(options)) {}
+      : options_(options),
+        text_(Column::text(options)),
+        pair_(Column::pair(options)),
+        label_(Column::label(options)) {}
 
   void parse(std::string line, std::size_t number, std::deque<Record>& records) override {
     const std::size_t first = line.find_first_not_of(" \t");
@@ -27,6 +30,8 @@ class JsonLines final : public LineParser, private Json::json_sax_t {
     Record record{.line = number};
     if (options_.keep_cells) record.cells = cells(number);
     if (options_.labelled) record.label = checked_label(plain_value(label_));
+    if (options_.paired && (!options_.pair_column.empty() || pair_.among(keys_)))
+      record.pair = plain_value(pair_);
     record.text = std::move(plain_value(text_));
     records.push_back(std::move(record));
     keys_.clear();
@@ -77,7 +82,8 @@ class JsonLines final : public LineParser, private Json::json_sax_t {
     if (keys_.size() == max_columns) throw FileError("the line has more than ", max_columns, " keys");
     const std::string& key = keys_.emplace_back(excerpt(name, longest_key));
     values_.emplace_back();
-    wanted_ = options_.keep_cells || text_.accepts(key) || (options_.labelled && label_.accepts(key));
+    wanted_ = options_.keep_cells || text_.accepts(key) || pair_.accepts(key) ||
+              (options_.labelled && label_.accepts(key));
     return true;
   }
 
@@ -125,6 +131,7 @@ class JsonLines final : public LineParser, private Json::json_sax_t {
 
   InputOptions options_;
   Column text_;
+  Column pair_;
   Column label_;
 
   Cells columns_;

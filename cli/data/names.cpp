@@ -77,6 +77,10 @@ Column Column::text(const InputOptions& options) {
           {"text", "sentence", "review", "review text", "comment", "tweet"}};
 }
 
+Column Column::pair(const InputOptions& options) {
+  return {"--pair-column", options.pair_column, {"text_pair"}};
+}
+
 Column Column::label(const InputOptions& options) {
   return {"--label-column", options.label_column, {"label", "labels", "sentiment", "class", "target"}};
 }

@@ -28,6 +28,7 @@ std::string folded(std::string_view name);
 class Column {
  public:
   static Column text(const InputOptions& options);
+  static Column pair(const InputOptions& options);
   static Column label(const InputOptions& options);
 
   /// The name that was chosen, or else the usual one.

@@ -34,11 +34,13 @@ struct InputOptions {
   std::string format = {};              ///< One of `format_names`. By default the extension says.
   std::string encoding = "UTF-8";
   std::string text_column = {};  ///< By default "text", or another usual name.
+  std::string pair_column = {};  ///< By default "text_pair", if it is there.
   std::string label_column = {};
   std::vector<std::string> header = {};  ///< The column names of a table that has no header.
   std::optional<char> delimiter = {};    ///< By default the header shows it.
   bool quotes = true;                    ///< Whether a table's cells may be wrapped in quotes.
   bool labelled = false;                 ///< Whether each text must come with a label.
+  bool paired = false;                   ///< Whether to look for a second text.
   bool keep_cells = false;               ///< Whether a record keeps its whole row.
 };
 
@@ -54,9 +56,10 @@ bool is_workbook(const std::string& path);
 
 struct Record {
   std::string text = {};
-  std::string label = {};  ///< As written in the file; see LabelMatcher.
-  std::string file = {};   ///< Only for a text that is a file of its own.
-  std::size_t line = 0;    ///< The line that it starts on, or its place among texts given directly; from 1.
+  std::optional<std::string> pair = {};  ///< The second text, if one was looked for and is there.
+  std::string label = {};                ///< As written in the file; see LabelMatcher.
+  std::string file = {};                 ///< Only for a text that is a file of its own.
+  std::size_t line = 0;  ///< The line that it starts on, or its place among texts given directly; from 1.
   std::size_t blanks_before = 0;  ///< Empty texts on the lines above. Reader returns them as records.
   Cells cells = {};               ///< On request, one for each column; none if the text is all there is.
 };

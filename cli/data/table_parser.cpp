@@ -99,6 +99,9 @@ class TableParser final : public LineParser {
   void find_columns() {
     search_.reset();
     text_index_ = text_.find(header_);
+    const Column pair = Column::pair(options_);
+    if (options_.paired && (!options_.pair_column.empty() || pair.among(header_)))
+      pair_index_ = pair.find(header_);
     if (options_.labelled) label_index_ = Column::label(options_).find(header_);
   }
 
@@ -159,6 +162,7 @@ class TableParser final : public LineParser {
                   .line = row_line_,
                   .blanks_before = std::exchange(blank_lines_, 0),
                   .cells = options_.keep_cells && width > 1 ? cells : Cells()};
+    if (pair_index_) record.pair = cells[*pair_index_];
     record.text = std::move(cells[text_index_]);
     records.push_back(std::move(record));
     cells.clear();
@@ -175,6 +179,7 @@ class TableParser final : public LineParser {
   std::optional<RowSplitter> splitter_;
   Cells header_;
   std::size_t text_index_ = 0;
+  std::optional<std::size_t> pair_index_;
   std::size_t label_index_ = 0;
   bool has_data_ = false;
   std::size_t header_line_ = 0;

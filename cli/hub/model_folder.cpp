@@ -125,7 +125,8 @@ std::filesystem::path download(const std::string& id, Parts parts) {
 
 }  // namespace
 
-std::filesystem::path model_folder(const std::string& model, Parts parts) {
+std::filesystem::path model_folder(const ModelName& name, Parts parts) {
+  const std::string& model = name.id;
   std::error_code error;
   if (std::filesystem::is_directory(model, error)) return model;
   if (std::filesystem::exists(model, error)) {
