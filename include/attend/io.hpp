@@ -5,6 +5,7 @@
 #include "attend/io/json.hpp"
 #include "attend/io/model_files.hpp"
 #include "attend/io/model_writer.hpp"
+#include "attend/io/pending_file.hpp"
 #include "attend/io/safetensors.hpp"
 #include "attend/io/sentence_modules.hpp"
 #include "attend/io/writing.hpp"

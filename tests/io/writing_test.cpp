@@ -83,6 +83,38 @@ TEST(ReplaceFile, LeavesAMappingOfTheOldFileAlone) {
   EXPECT_THAT([&] { replace_file(dir.path() / "no/file", {"x"}); }, fails_with("no/file", "No such file"));
 }
 
+TEST(PendingFile, ReplacesTheOldFileOnlyWhenCommittedAndTakesItsPermissions) {
+  const TempDir dir;
+  const auto path = dir.write("out", "old");
+  const auto owner_only = std::filesystem::perms::owner_read | std::filesystem::perms::owner_write;
+  permissions(path, owner_only);
+  PendingFile(path).write("dropped");
+  EXPECT_EQ(listing(dir.path()), (Listing{{"out", "old"}}));
+
+  PendingFile file(path);
+  file.write("n?");
+  file.truncate(1);
+  file.write("ew");
+  EXPECT_EQ(file.size(), 3);
+  EXPECT_EQ(listing(dir.path()), (Listing{{"out", "old"}, {file.temporary().filename(), "new"}}));
+  file.commit();
+  EXPECT_EQ(listing(dir.path()), (Listing{{"out", "new"}}));
+  EXPECT_EQ(status(path).permissions(), owner_only);
+}
+
+TEST(PendingFile, StaysIfKeptAndNeverWritesThroughALink) {
+  const TempDir dir;
+  const auto other = dir.write("other", "precious");
+  create_symlink(other, dir.path() / "soft");
+  create_hard_link(other, dir.path() / "hard");
+  for (const char* temporary : {"soft", "hard"}) {
+    PendingFile file(dir.path() / "out", dir.path() / temporary);
+    file.write("rows");
+    file.keep();
+  }
+  EXPECT_EQ(listing(dir.path()), (Listing{{"other", "precious"}, {"soft", "rows"}, {"hard", "rows"}}));
+}
+
 TEST(Writing, AFullDiskKeepsWhatWasThere) {
   const TempDir dir;
   dir.write("checkpoint", "good");

@@ -58,7 +58,7 @@ class ModelWriter {
       Path staged = new_folder(fresh ? beside() : inside());
       try {
         for (const auto& [name, contents] : files) write_file(staged / name, contents);
-        os::sync(staged);
+        os::sync_folder(staged);
       } catch (...) {
         remove_all(staged);
         throw;
@@ -68,7 +68,7 @@ class ModelWriter {
       } else if (earlier_.empty() || !swap_in(staged)) {
         move_in(staged);
       }
-      os::sync(fresh ? folder_.parent_path() : folder_);
+      os::sync_folder(fresh ? folder_.parent_path() : folder_);
     });
   }
 
@@ -159,7 +159,7 @@ class ModelWriter {
     if (error) return false;
     staged = sibling;
     if (!os::exchange(staged, folder_)) return false;
-    os::sync(folder_.parent_path());
+    os::sync_folder(folder_.parent_path());
     retire(staged);
     return true;
   }

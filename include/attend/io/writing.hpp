@@ -1,19 +1,17 @@
 // Writing files: safetensors straight from the tensors' memory, and replacing a file in one step.
 #pragma once
 
-#include <cerrno>
 #include <cmath>
 #include <cstdint>
 #include <cstring>
 #include <filesystem>
-#include <fstream>
 #include <map>
 #include <string>
 #include <string_view>
-#include <system_error>
 #include <utility>
 #include <vector>
 
+#include "attend/io/pending_file.hpp"
 #include "attend/io/safetensors.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -87,26 +85,17 @@ class SafetensorsWriter {
 
 /// Returns once the contents are on the disk.
 inline void write_file(const std::filesystem::path& path, const Pieces& contents) {
-  std::ofstream out(path, std::ios::binary);
-  for (const std::string_view piece : contents) out.write(piece.data(), std::ssize(piece));
-  if (out) out.close();
-  if (!out) throw FileError("cannot write ", path.string(), ": ", std::generic_category().message(errno));
-  os::sync(path);
+  os::NewFile file(path);
+  for (const std::string_view piece : contents) file.write(piece);
+  file.finish();
 }
 
-/// Writes PATH.partial and renames it, so that `path` has either its old contents or all of the new ones.
+/// Leaves `path` with either its old contents or all of the new ones. They pass through PATH.partial, so the
+/// next call clears what a killed one left.
 inline void replace_file(const std::filesystem::path& path, const Pieces& contents) {
-  const std::filesystem::path partial = std::filesystem::path(path) += ".partial";
-  std::error_code error;
-  try {
-    write_file(partial, contents);
-    std::filesystem::rename(partial, path, error);
-    if (error) throw FileError("cannot write ", path.string(), ": ", error.message());
-  } catch (...) {
-    std::filesystem::remove(partial, error);
-    throw;
-  }
-  os::sync(std::filesystem::absolute(path).parent_path());
+  PendingFile file(path, std::filesystem::path(path) += ".partial");
+  for (const std::string_view piece : contents) file.write(piece);
+  file.commit();
 }
 
 }  // namespace attend::inline ATTEND_ISA

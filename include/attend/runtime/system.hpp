@@ -1,27 +1,29 @@
-// Every call to the operating system that the standard library does not cover. A path is a
-// std::filesystem::path, whose header is left to the callers: a program that opens no file compiles faster.
+// Every call to the operating system that the standard library does not cover.
 #pragma once
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #ifdef _WIN32
 #include <io.h>
 #include <process.h>
 #else
 #include <sched.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 #endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
 
+#include <algorithm>
 #include <bit>
 #include <cerrno>
 #include <cstdio>
+#include <filesystem>
 #include <string_view>
 #include <system_error>
 #include <thread>
+#include <utility>
 
 #include "attend/core/error.hpp"
 #include "attend/core/target.hpp"
@@ -43,6 +45,8 @@ __declspec(dllimport) int GetProcessAffinityMask(void*, std::size_t*, std::size_
 #endif
 
 namespace attend::inline ATTEND_ISA::os {
+
+using Path = std::filesystem::path;
 
 inline long process_id() { return getpid(); }
 
@@ -66,7 +70,7 @@ inline void return_free_memory() {
 }
 
 /// Swaps two files or folders in one step. Returns false where the system cannot.
-inline bool exchange([[maybe_unused]] const auto& a, [[maybe_unused]] const auto& b) {
+inline bool exchange([[maybe_unused]] const Path& a, [[maybe_unused]] const Path& b) {
 #if defined(RENAME_EXCHANGE)
   return renameat2(AT_FDCWD, a.c_str(), AT_FDCWD, b.c_str(), RENAME_EXCHANGE) == 0;
 #else
@@ -80,15 +84,13 @@ inline std::error_code last_error() { return {errno, std::generic_category()}; }
 
 #ifdef _WIN32
 
-inline std::error_code flush(const auto& path) {
-  std::error_code error;
-  if (is_directory(path, error)) return {};  // Windows has no call to sync a folder
-  const int file = _wopen(path.c_str(), _O_WRONLY | _O_BINARY | _O_NOINHERIT);
-  if (file < 0) return last_error();
-  error = _commit(file) == 0 ? std::error_code() : last_error();
-  _close(file);
-  return error;
+inline int create(const Path& path) {
+  return _wopen(path.c_str(), _O_WRONLY | _O_APPEND | _O_CREAT | _O_EXCL | _O_BINARY | _O_NOINHERIT,
+                _S_IREAD | _S_IWRITE);
 }
+inline bool resize(int file, Index size) { return _chsize_s(file, size) == 0; }
+inline bool flush(int file) { return _commit(file) == 0; }
+inline std::error_code flush_folder(const Path&) { return {}; }  // Windows has no call for it
 
 inline std::error_code map(const auto& path, std::string_view& bytes) {
   constexpr unsigned long page_readonly = 2, file_map_read = 4;
@@ -114,12 +116,17 @@ inline void evict(std::string_view bytes) { VirtualUnlock(const_cast<char*>(byte
 
 #else
 
-inline std::error_code flush(const auto& path) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-  if (file < 0) return last_error();
-  const bool ok = fsync(file) == 0 || errno == EINVAL;  // some file systems cannot sync folders
-  const std::error_code error = ok ? std::error_code() : last_error();
-  close(file);
+inline int create(const Path& path) {
+  return open(path.c_str(), O_WRONLY | O_APPEND | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+}
+inline bool resize(int file, Index size) { return ftruncate(file, size) == 0; }
+inline bool flush(int file) { return fsync(file) == 0 || errno == EINVAL; }  // not every file system can
+
+inline std::error_code flush_folder(const Path& path) {
+  const int folder = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (folder < 0) return errno == EACCES ? std::error_code() : last_error();  // it may only take files
+  const std::error_code error = flush(folder) ? std::error_code() : last_error();
+  close(folder);
   return error;
 }
 
@@ -153,11 +160,65 @@ inline void evict(std::string_view bytes) {
 
 }  // namespace detail
 
-/// Waits until a file, or a folder's list of names, is on the disk.
-inline void sync(const auto& path) {
-  if (const auto error = detail::flush(path))
+/// Waits until a folder's list of names is on the disk.
+inline void sync_folder(const Path& path) {
+  if (const auto error = detail::flush_folder(path))
     throw FileError("cannot write ", path.string(), ": ", error.message());
 }
+
+/// A file that starts empty and is written with no buffer. What had its name is removed first, so nothing is
+/// written through a link.
+class NewFile {
+ public:
+  explicit NewFile(Path path) : path_(std::move(path)) {
+    std::error_code ignored;  // creating it then fails
+    std::filesystem::remove(path_, ignored);
+    file_ = detail::create(path_);
+    check(file_ >= 0);
+  }
+  NewFile(const NewFile&) = delete;
+  NewFile& operator=(const NewFile&) = delete;
+  ~NewFile() { close(); }
+
+  Index size() const { return size_; }
+
+  void write(std::string_view bytes) {
+    while (!bytes.empty()) {
+      const auto wanted = static_cast<unsigned>(std::min<std::size_t>(bytes.size(), 1 << 30));
+      const auto count = ::write(file_, bytes.data(), wanted);
+      if (count < 0 && errno == EINTR) continue;
+      check(count >= 0);
+      bytes.remove_prefix(static_cast<std::size_t>(count));
+      size_ += count;
+    }
+  }
+
+  void truncate(Index size) {
+    check(detail::resize(file_, size));
+    size_ = size;
+  }
+
+  /// Waits until the contents are on the disk, and closes the file.
+  void finish() {
+    check(detail::flush(file_));
+    close();
+  }
+
+  void close() {
+    if (file_ >= 0) ::close(std::exchange(file_, -1));
+  }
+
+ private:
+  void check(bool done) const {
+    if (done) return;
+    const std::error_code error = detail::last_error();
+    throw FileError("cannot write ", path_.string(), ": ", error.message());
+  }
+
+  Path path_;
+  int file_ = -1;
+  Index size_ = 0;
+};
 
 /// A whole file, mapped read-only.
 class MappedFile {
