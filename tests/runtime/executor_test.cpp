@@ -2,6 +2,7 @@
 
 #include <atomic>
 #include <fstream>
+#include <sstream>
 #include <thread>
 #include <vector>
 
@@ -87,7 +88,8 @@ TEST(UsableCpus, RespectTheQuotaOfTheGroupAndItsParents) {
   const TempDir root;
   std::filesystem::create_directories(root.path() / "pod/job");
   const auto cpus = [&](int allowed) {
-    return detail::within_cpu_quota(allowed, root.path().string(), "pod/job");
+    std::istringstream groups("0::/pod/job\n");
+    return detail::within_cpu_quota(allowed, root.path().string(), groups);
   };
   std::ofstream(root.path() / "pod/job/cpu.max") << "max 100000\n";
   EXPECT_EQ(cpus(64), 64);
@@ -96,6 +98,37 @@ TEST(UsableCpus, RespectTheQuotaOfTheGroupAndItsParents) {
   EXPECT_EQ(cpus(2), 2);
   std::ofstream(root.path() / "cpu.max") << "150000 100000\n";
   EXPECT_EQ(cpus(64), 1);
+}
+
+TEST(UsableCpus, RespectAVersion1QuotaOnTheGroupItself) {
+  for (const std::string mount : {"cpu", "cpu,cpuacct"}) {
+    const TempDir root;
+    const auto set_quota = [&](const std::string& group, const char* quota) {
+      root.write(mount + group + "/cpu.cfs_quota_us", quota);
+      root.write(mount + group + "/cpu.cfs_period_us", "100000\n");
+    };
+    const auto cpus = [&] {
+      std::istringstream groups(
+          "5:cpuset:/other\n4:cpu,cpuacct:/pod/job\n1:name=systemd:/other\n0::/other\n");
+      return detail::within_cpu_quota(64, root.path().string(), groups);
+    };
+    set_quota("", "-1\n");
+    set_quota("/other", "100000\n");
+    EXPECT_EQ(cpus(), 64);
+    set_quota("/pod/job", "450000\n");
+    EXPECT_EQ(cpus(), 4);
+    set_quota("/pod", "300000\n");
+    EXPECT_EQ(cpus(), 3);
+    set_quota("", "200000\n");
+    EXPECT_EQ(cpus(), 2);
+  }
+}
+
+TEST(ThreadPool, AtMostStopsAtTheUsableCpus) {
+  EXPECT_EQ(ThreadPool::at_most(ThreadPool::most_threads)->workers(), usable_cpus());
+  EXPECT_EQ(ThreadPool::at_most(1)->workers(), 1);
+  EXPECT_EQ(ThreadPool(usable_cpus() + 1).workers(), usable_cpus() + 1);
+  EXPECT_THAT([] { ThreadPool::at_most(1025); }, fails_with("1025 threads"));
 }
 
 TEST(Scratch, WorksWhileItsThreadEnds) {

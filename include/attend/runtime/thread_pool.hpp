@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <atomic>
 #include <chrono>
 #include <cstdint>
@@ -24,7 +25,12 @@ class ThreadPool final : public Executor {
  public:
   static constexpr int most_threads = 1024;
 
-  /// `threads` counts the caller. Zero means `usable_cpus()`.
+  /// A pool that has no more threads than there are usable CPUs, since further ones only wait for each other.
+  static std::shared_ptr<ThreadPool> at_most(int threads) {
+    return std::make_shared<ThreadPool>(std::min(static_cast<int>(checked(threads)), usable_cpus()));
+  }
+
+  /// Exactly this many `threads`, the caller included, whatever the machine. Zero means `usable_cpus()`.
   explicit ThreadPool(int threads = 0) : runs_(checked(threads)) {
     try {
       for (int self = 1; self < workers(); ++self) threads_->emplace_back([this, self] { serve(self); });
