@@ -50,10 +50,7 @@ class JsonReader : protected Json::json_sax_t {
   /// `expected` is an object or an array.
   Json parse(std::string_view text, Json::value_t expected) {
     check_size(text);
-    // Json::sax_parse does just this, but makes every program compile five binary formats too.
-    using Input = nlohmann::detail::iterator_input_adapter<const char*>;
-    nlohmann::detail::parser<Json, Input> parser(Input(text.data(), text.data() + text.size()));
-    parser.sax_parse(static_cast<Json::json_sax_t*>(this));
+    Json::sax_parse(text.begin(), text.end(), static_cast<Json::json_sax_t*>(this));
     if (root_.type() == expected) return std::move(root_);
     throw FileError(name_, " holds a JSON ", root_.type_name(), ", expected an ", Json(expected).type_name());
   }

@@ -34,19 +34,19 @@ inline const Mapping* find(std::span<const Mapping> table, char32_t code) {
   return row != table.end() && row->from == code ? &*row : nullptr;
 }
 
-/// Calls `emit` on each code point of the full canonical decomposition.
-template <class Emit>
-void decompose(char32_t code, const Emit& emit) {
+/// Calls `take` on each code point of the full canonical decomposition.
+template <class Take>
+void decompose(char32_t code, const Take& take) {
   constexpr char32_t hangul = 0xAC00, leads = 19, vowels = 21, tails = 28;
   if (const char32_t syllable = code - hangul; syllable < leads * vowels * tails) {
-    emit(0x1100 + syllable / (vowels * tails));
-    emit(0x1161 + syllable / tails % vowels);
-    if (syllable % tails != 0) emit(0x11A7 + syllable % tails);
+    take(0x1100 + syllable / (vowels * tails));
+    take(0x1161 + syllable / tails % vowels);
+    if (syllable % tails != 0) take(0x11A7 + syllable % tails);
   } else if (const Mapping* parts = find(decompositions, code)) {
-    decompose(parts->first, emit);
-    if (parts->second != 0) emit(parts->second);
+    decompose(parts->first, take);
+    if (parts->second != 0) take(parts->second);
   } else {
-    emit(code);
+    take(code);
   }
 }
 
