@@ -3,8 +3,8 @@
 #include <filesystem>
 #include <utility>
 
-#include "data/sources.hpp"
 #include "data/text_stream.hpp"
+#include "support/output.hpp"
 
 namespace attend::cli {
 namespace {
@@ -24,23 +24,32 @@ class FolderSource final : public Source {
  public:
   explicit FolderSource(const InputOptions& options)
       : root_(options.path), encoding_(options.encoding), keep_cells_(options.keep_cells) {
-    std::vector<std::string> labels = names_in(root_, true);
-    std::erase(labels, "unsup");
-    if (labels.empty() && options.labelled) {
-      throw FileError(options.path, " has no labels: expected one folder of text files for each label");
-    }
-    if (labels.empty()) labels.emplace_back();
-    for (const std::string& label : labels) {
-      if (!label.empty() && !names_in(root_ / label, true).empty()) {
+    const std::vector<std::string> folders = names_in(root_, true), loose = names_in(root_, false);
+    for (const std::string& label : folders) {
+      if (label == "unsup") continue;  // IMDB's texts with no label
+      if (!names_in(root_ / label, true).empty()) {
         throw FileError((root_ / label).string(),
                         " holds folders, so it is no label; give --input the folder ",
                         "whose own folders hold the text files");
       }
       for (std::string& name : names_in(root_ / label, false)) files_.emplace_back(label, std::move(name));
     }
+    const bool several_labels = !files_.empty() && files_.front().first != files_.back().first;
+    const std::string count = concat(loose.size(), loose.size() == 1 ? " file" : " files");
+    if (folders.empty()) {
+      for (const std::string& name : loose) files_.emplace_back("", name);
+    } else if (!loose.empty() && several_labels) {
+      note(concat(options.path, ": left out ", count, " beside the label folders"));
+    } else if (!loose.empty()) {
+      throw FileError(options.path, " holds both the folder ", folders.front(), " and ", count, ", such as ",
+                      loose.front(),
+                      "; give --input a folder of only text files, or of one folder for each label");
+    }
+    if (options.labelled && (files_.empty() || folders.empty()))
+      throw FileError(options.path, " has no labels: expected one folder of text files for each label");
   }
 
-  bool read(std::deque<Record>& records) override {
+  bool read() override {
     if (next_ == files_.size()) return false;
     const auto& [label, name] = files_[next_++];
     Record record{.label = label, .file = (root_ / label / name).string()};
@@ -50,6 +59,7 @@ class FolderSource final : public Source {
     } catch (const Error& error) {
       throw FileError(record.file, ": ", error.what());
     }
+    drop_byte_order_mark(record.text);
     if (keep_cells_) record.cells = {record.file, record.label, record.text};
     records.push_back(std::move(record));
     return true;

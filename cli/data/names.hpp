@@ -24,32 +24,41 @@ std::string_view without_margins(std::string_view text);
 /// `caseless`, and without spaces, hyphens and underscores between or around the words.
 std::string folded(std::string_view name);
 
-/// The column, or the JSON key, that holds the text or the label.
+/// A column or a JSON key, which a flag chooses or else is known by its usual names.
 class Column {
  public:
-  static Column text(const InputOptions& options);
-  static Column pair(const InputOptions& options);
-  static Column label(const InputOptions& options);
+  Column(std::string flag, const std::string& chosen, std::vector<std::string> usual);
 
-  /// The name that was chosen, or else the usual one.
-  const std::string& name() const { return accepted_.front(); }
+  /// The name that was chosen, or else the first usual one.
+  const std::string& name() const { return name_; }
 
-  /// Whether `name` could be it.
+  /// Whether `name`, or one of `names`, could be it.
   bool accepts(std::string_view name) const;
-
-  /// Whether it is among `names`.
-  bool among(std::span<const std::string> names) const { return !matches(names).empty(); }
+  bool among(const Cells& names) const;
 
   /// Its place among `names`. Throws if none of them or several could be it.
-  std::size_t find(std::span<const std::string> names) const;
+  std::size_t find(const Cells& names) const;
 
  private:
-  Column(std::string flag, const std::string& chosen, std::vector<std::string> usual);
-  std::vector<std::size_t> matches(std::span<const std::string> names) const;
-
   std::string flag_;
-  std::vector<std::string> accepted_;  // the first wins over the others
-  std::vector<std::string> keys_;      // the same, folded
+  std::string name_;
+  std::vector<std::string> keys_;  // its names, folded; the first wins over the others
+};
+
+/// The columns that make a record.
+struct Columns {
+  explicit Columns(const InputOptions& options);
+
+  /// Sets the places of those that are wanted.
+  void find(const Cells& names);
+
+  /// Moves the text out of `cells`. `kept` becomes the record's own cells.
+  Record take(Cells& cells, std::size_t line, Cells kept) const;
+
+  Column text, pair, label;
+  bool wants_pair, needs_pair, needs_label;
+  std::size_t text_place = 0;
+  std::optional<std::size_t> pair_place, label_place;
 };
 
 /// Finds which of a model's labels a file means: by name, by the start of one name ("pos"), or by number

@@ -3,41 +3,101 @@
 #include <filesystem>
 #include <utility>
 
-#include "data/sources.hpp"
-#include "support/output.hpp"
-#include "support/posix.hpp"
+#include "data/line_source.hpp"
+#include "data/row_splitter.hpp"
 
 namespace attend::cli {
+namespace {
 
-Reader::Reader(const InputOptions& options) : name_(input_name(options)), more_(options.texts.empty()) {
-  std::error_code ignored;  // opening the file reports it
-  for (const std::string& text : options.texts) {
-    waiting_.push_back({.text = text, .line = waiting_.size() + 1});
-    if (std::filesystem::is_regular_file(text, ignored)) {
-      note(concat("taking \"", text, "\" as a text; to read the file of that name, use --input"));
-    }
+std::string extension_of(std::filesystem::path path) {
+  if (folded(path.extension().string()) == ".gz") path = path.stem();
+  return folded(path.extension().string());
+}
+
+class PlainLines final : public LineSource {
+  using LineSource::LineSource;
+
+  void parse(std::string line) override {
+    if (const char* format = number_ == 1 && options_.format.empty() ? likely_format(line) : nullptr)
+      remark(concat("each line is a text, but line 1 looks like ", format, "; say which with --format"));
+    records.push_back({.text = std::move(line), .line = number_});
   }
-  if (more_) {
-    source_ =
-        std::filesystem::is_directory(options.path, ignored) ? open_folder(options) : open_file(options);
+
+  const char* likely_format(std::string_view line) const {
+    if (line.starts_with("{\"") && line.ends_with('}')) return "JSON";
+    for (const char delimiter : usual_delimiters) {
+      RowSplitter row(delimiter, true);
+      if (line.size() <= 1000) row.feed(line);
+      if (row.cells.size() > 1 && columns_.text.among(row.cells)) return "a table's header";
+    }
+    return nullptr;
+  }
+};
+
+std::unique_ptr<Source> open_file(const InputOptions& options) {
+  std::string_view format = options.format;
+  if (format.empty() && is_workbook(options.path))
+    throw FileError(options.path, " is a workbook; save its sheet as CSV in UTF-8");
+  if (format.empty()) format = options.delimiter ? "csv" : format_by_extension(options.path);
+  if (format != "lines") return format == "jsonl" ? open_json_lines(options) : open_table(options);
+  if (options.labelled || !(options.text_column + options.pair_column).empty() || !options.header.empty()) {
+    throw FlagError(input_name(options), " is read as plain lines, which have no columns or labels; ",
+                    "say what it is with --format csv, tsv or jsonl");
+  }
+  return std::make_unique<PlainLines>(options);
+}
+
+}  // namespace
+
+std::string_view format_by_extension(const std::string& path) {
+  const std::string extension = extension_of(path);
+  if (extension == ".csv") return "csv";
+  if (extension == ".tsv" || extension == ".tab") return "tsv";
+  if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return "jsonl";
+  return "lines";
+}
+
+bool is_workbook(const std::string& path) {
+  const std::string extension = extension_of(path);
+  return extension == ".xlsx" || extension == ".xls" || extension == ".ods" || extension == ".numbers";
+}
+
+Reader::Reader(const InputOptions& options) : name_(options.texts.empty() ? input_name(options) : "") {
+  std::error_code ignored;  // opening the file reports it
+  const bool is_file = options.texts.empty() && !std::filesystem::is_directory(options.path, ignored);
+  if (!is_file && !options.pair_column.empty()) throw FlagError("--pair-column needs a table or JSON Lines");
+  source_ = is_file                 ? open_file(options)
+            : options.texts.empty() ? open_folder(options)
+                                    : std::make_unique<Source>();
+  for (const std::string& text : options.texts) {
+    source_->records.push_back({.text = text, .line = source_->records.size() + 1});
+    if (std::filesystem::is_regular_file(text, ignored))
+      note(concat("taking \"", text, "\" as a text; to read the file of that name, use --input"));
   }
 }
 
 std::vector<Record> Reader::next_batch(std::size_t bytes) {
+  std::deque<Record>& waiting = source_->records;
   std::vector<Record> batch;
   for (std::size_t taken = 0; taken < bytes;) {
-    if (!waiting_.empty()) {
-      if (Record& next = waiting_.front(); next.blanks_before > 0) {
+    if (!waiting.empty()) {
+      if (Record& next = waiting.front(); next.blanks_before > 0) {
         batch.push_back({.line = next.line - next.blanks_before--});
       } else {
         batch.push_back(std::move(next));
-        waiting_.pop_front();
+        waiting.pop_front();
       }
       taken += batch.back().text.size() + batch.back().label.size() + 16;  // an empty text is work too
+      if (const auto& pair = batch.back().pair) taken += pair->size();
       for (const std::string& cell : batch.back().cells)
         taken += cell == batch.back().text ? 0 : cell.size() + 1;
     } else if (more_ && (batch.empty() || source_->ready())) {
-      read_more();
+      try {
+        more_ = source_->read();
+      } catch (const Error&) {
+        fault_ = std::current_exception();
+        more_ = false;
+      }
     } else {
       break;
     }
@@ -47,32 +107,14 @@ std::vector<Record> Reader::next_batch(std::size_t bytes) {
   return batch;
 }
 
-void Reader::read_more() {
-  const bool was_short = source_->unfinished_bytes() <= long_text_bytes;
-  try {
-    more_ = source_->read(waiting_);
-  } catch (const Error&) {
-    fault_ = std::current_exception();
-    more_ = false;
-  }
-  if (!was_short || source_->unfinished_bytes() <= long_text_bytes) return;
-  free_large_blocks_at_once(long_text_bytes);  // or freed copies of the text would stay resident
-  before_long_text_();
-}
-
 std::optional<double> Reader::fraction() const {
-  const std::optional<double> read = source_ ? source_->fraction() : 1.0;
+  const std::optional<double> read = source_->fraction();
   if (!read || returned_ == 0) return std::nullopt;
-  return *read * static_cast<double>(returned_) / static_cast<double>(returned_ + waiting_.size());
-}
-
-Cells Reader::columns() const {
-  const Cells names = source_ ? source_->columns() : Cells();
-  return names.empty() ? Cells{"text"} : names;
+  return *read * static_cast<double>(returned_) / static_cast<double>(returned_ + source_->records.size());
 }
 
 std::string Reader::place(const Record& record) const {
-  if (!source_) return concat("text ", record.line);
+  if (name_.empty()) return concat("text ", record.line);
   return record.file.empty() ? concat(name_, ", line ", record.line) : record.file;
 }
 

@@ -18,6 +18,8 @@
 namespace attend::cli {
 
 inline constexpr std::size_t max_text_bytes = std::size_t{11} << 20;
+inline constexpr std::size_t max_label_bytes = 4096;
+inline constexpr std::size_t max_columns = 65536;  ///< cells of a row, or keys of a JSON line
 inline constexpr std::array<std::string_view, 4> format_names{"lines", "csv", "tsv", "jsonl"};
 
 using Cells = std::vector<std::string>;
@@ -64,26 +66,29 @@ struct Record {
   Cells cells = {};               ///< On request, one for each column; none if the text is all there is.
 };
 
-/// Records in order. Memory does not grow with their number.
+/// Records in order. Memory does not grow with their number. By itself, it has those that it was given.
 class Source {
  public:
   virtual ~Source() = default;
 
-  /// Appends the next records, perhaps none. Returns false once the input has ended.
-  virtual bool read(std::deque<Record>& records) = 0;
+  /// Appends to `records`, perhaps nothing. Returns false once the input has ended.
+  virtual bool read() { return false; }
 
-  /// The names of the records' cells, once a record has been read; none if they have only a text.
-  virtual Cells columns() const = 0;
+  /// The names of the records' cells, once a record has been read.
+  virtual Cells columns() const { return {"text"}; }
 
   /// Whether `read` would return without waiting.
   virtual bool ready() const { return true; }
 
-  /// The bytes that were read since the last record.
-  virtual std::size_t unfinished_bytes() const { return 0; }
-
   /// The share of the input that has been read, where it is known.
-  virtual std::optional<double> fraction() const = 0;
+  virtual std::optional<double> fraction() const { return 1; }
+
+  std::deque<Record> records;
 };
+
+std::unique_ptr<Source> open_table(const InputOptions& options);
+std::unique_ptr<Source> open_json_lines(const InputOptions& options);
+std::unique_ptr<Source> open_folder(const InputOptions& options);
 
 class Reader {
  public:
@@ -100,17 +105,14 @@ class Reader {
   std::optional<double> fraction() const;
 
   /// The names of the input's columns, once a batch has been returned. Bare texts have one, "text".
-  Cells columns() const;
+  Cells columns() const { return source_->columns().empty() ? Cells{"text"} : source_->columns(); }
 
   /// "reviews.csv, line 7", for messages.
   std::string place(const Record& record) const;
 
  private:
-  void read_more();
-
-  std::string name_;
+  std::string name_;  // empty for texts that were given directly
   std::unique_ptr<Source> source_;
-  std::deque<Record> waiting_;
   std::size_t returned_ = 0;
   std::exception_ptr fault_;
   bool more_ = true;

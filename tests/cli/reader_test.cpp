@@ -10,14 +10,15 @@ using Rows = std::vector<std::string>;
 
 class Reading : public Workspace {
  protected:
-  /// Each record as "text", or as "text=label".
+  /// Each record as "text", with "+pair" and "=label" if it has them.
   static Rows rows_at(const std::string& path, cli::InputOptions options = {}) {
     options.path = path;
     cli::Reader reader(options);
     Rows rows;
     for (std::vector<cli::Record> batch; !(batch = reader.next_batch(100)).empty();) {
       for (const auto& record : batch)
-        rows.push_back(record.text + (options.labelled ? '=' + record.label : ""));
+        rows.push_back(record.text + (record.pair ? '+' + *record.pair : "") +
+                       (options.labelled ? '=' + record.label : ""));
     }
     return rows;
   }
@@ -77,8 +78,79 @@ TEST_F(Reading, AnEmptyLastCellHidesNoSplitText) {
   EXPECT_THAT([&] { rows("a.csv", "text,note\ngood, but dull,\na,x\n"); },
               fails_with("line 3", "first row has 3"));
   EXPECT_EQ(rows("a.csv", "text,note\na,x,\nb,,\n"), (Rows{"a", "b"}));
-  EXPECT_THAT([&] { rows("a.csv", "text,label,\na,1,\nb,0,x\n"); },
-              fails_with("line 3", "every column a name"));
+}
+
+TEST_F(Reading, ColumnsNeedNoNames) {
+  const std::string path = write("a.csv", "v1,v2,,,\nham,a,,,\nspam,b, c,d,\nham,e\n");
+  EXPECT_EQ(rows_at(path, {.text_column = "v2", .label_column = "v1", .labelled = true}),
+            (Rows{"a=ham", "b=spam", "e=ham"}));
+  cli::Reader reader({.path = path, .text_column = "v2", .keep_cells = true});
+  EXPECT_EQ(reader.next_batch(1000).at(1).cells, (Rows{"spam", "b", "c", "d", ""}));
+  EXPECT_EQ(reader.columns(), (Rows{"v1", "v2", "", "", ""}));
+  EXPECT_THAT([&] { rows("a.csv", "text,label,\na,1,\nb,0,x,y\n"); }, fails_with("line 3", "4 cells"));
+}
+
+TEST_F(Reading, ABackslashEscapesAQuoteWhereDoublingCannotExplainARow) {
+  EXPECT_EQ(rows("a.tsv", "id\ttext\n1\t\"Fine.\"\n2\t\"They call this \\\"art\\\".\"\n3\t\"Dull.\"\n"),
+            (Rows{"Fine.", "They call this \"art\".", "Dull."}));
+  EXPECT_EQ(rows("a.tsv", "id\ttext\n1\t\"a 5\\\"\"\n2\t\"b\"\n"), (Rows{"a 5\"", "b"}));
+  EXPECT_EQ(rows("a.tsv", "id\ttext\n1\t\"a 5\\\"\"\n"), Rows{"a 5\""});
+  EXPECT_EQ(labelled("a.csv", R"(text,label
+"a \"b\",
+c \"d\"",1
+e\"f,0)"),
+            (Rows{"a \"b\",\nc \"d\"=1", "e\\\"f=0"}));
+  EXPECT_EQ(labelled("a.csv", R"(text,label
+"C:\",1
+"a\""b",0)"),
+            (Rows{"C:\\=1", "a\\\"b=0"}));
+}
+
+TEST_F(Reading, OneFileIsQuotedInOneWay) {
+  EXPECT_EQ(rows("a.tsv", "id\ttext\n1\t\"Art\" it is not\n2\t\"Fine.\"\n"),
+            (Rows{"\"Art\" it is not", "\"Fine.\""}));
+  for (const std::string bare : {"\"Art\" it is not", "\"Art it is not"}) {
+    const std::string table = "id\ttext\n1\t\"Fine.\"\n2\t" + bare + '\n';
+    EXPECT_THAT([&] { rows("a.tsv", table); },
+                fails_with("line 3", "line 2 has a cell in quotes", "--no-quotes"));
+    EXPECT_EQ(rows("a.tsv", table, {.quotes = false}), (Rows{"\"Fine.\"", bare}));
+  }
+}
+
+TEST_F(Reading, AnEmptyRowSetsTitlesApart) {
+  for (const std::string titles : {"Reviews, May\n\n", "Reviews, May\r\n,\r\n", "Review, May\n\n",
+                                   "Reviews, May, 2024\nBy,Ann\n,,\nDraft\n"})
+    EXPECT_EQ(labelled("a.csv", titles + "text,label\ngood,1\n"), Rows{"good=1"}) << titles;
+  EXPECT_EQ(rows("a.csv", "Reviews, May\n\nid,text\n7,good\n"), Rows{"good"});
+  EXPECT_EQ(rows("a.csv", "Reviews\n\ntext\ngood\n"), Rows{"good"});
+  for (const char* spaced :
+       {"kind,body\n\ntext,great film\n\nimage,dull\n", "great film\n\nreview\n\ndull\n"})
+    EXPECT_THAT([&] { rows("a.csv", spaced); }, fails_with("line 3", "--text-column")) << spaced;
+}
+
+TEST_F(Reading, ALaterHeaderWithOtherColumnsIsAnError) {
+  for (const std::string header : {"text,id,label", "label,text,id", "\ufeff\"Text\",\"ID\",\"Label\"",
+                                   "text,date,label", "n,review,sentiment", "n,sentiment,review"}) {
+    EXPECT_THAT([&] { rows("a.csv", "id,text,label\n1,a,1\n" + header + "\nb,2,0\n"); },
+                fails_with("a.csv, line 3", "another header"))
+        << header;
+  }
+  EXPECT_EQ(rows("a.csv", "kind,text,source,task\ntext,a,review,sentiment\n"), Rows{"a"});
+}
+
+TEST_F(Reading, ASecondText) {
+  const char* table = "text,Text Pair,other\na,b,c\nd,,e\n";
+  EXPECT_EQ(rows("a.csv", table), (Rows{"a", "d"}));
+  EXPECT_EQ(rows("a.csv", table, {.paired = true}), (Rows{"a+b", "d+"}));
+  EXPECT_EQ(rows("a.csv", table, {.pair_column = "other", .paired = true}), (Rows{"a+c", "d+e"}));
+  EXPECT_EQ(rows("a.csv", table, {.text_column = "text_pair", .paired = true}), (Rows{"b", ""}));
+  EXPECT_EQ(rows("a.jsonl", "{\"text\":\"a\",\"text_pair\":\"b\"}\n{\"text\":\"c\"}", {.paired = true}),
+            (Rows{"a+b", "c"}));
+  const cli::InputOptions named{.pair_column = "second", .paired = true};
+  EXPECT_THAT([&] { rows("a.csv", table, named); }, fails_with("second", "--pair-column"));
+  EXPECT_THAT([&] { rows("a.jsonl", R"({"text":"a"})", named); }, fails_with("second", "--pair-column"));
+  EXPECT_THAT([&] { rows("a.txt", "a", named); }, fails_with("--format"));
+  EXPECT_THAT([&] { rows_at(folder, named); }, fails_with("--pair-column"));
 }
 
 TEST_F(Reading, ASepLineGivesTheDelimiter) {
@@ -208,6 +280,50 @@ TEST_F(Reading, JsonLines) {
   EXPECT_THAT([&] { rows("a.jsonl", "{\"words\":\"a\"}"); }, fails_with("line 1", "words", "--text-column"));
 }
 
+TEST_F(Reading, JsonAsPythonWritesIt) {
+  EXPECT_EQ(rows("a.jsonl", R"({"text": "NaN \" Infinity", "a": NaN, "b": [Infinity, -Infinity]}
+{"text": NaN}
+{"text": "a\ud83d \ude00\ud83d\ud83d\ude00 \\ud83d\uD83D"})"),
+            (Rows{"NaN \" Infinity", "", "a\ufffd \ufffd\ufffd😀 \\ud83d\ufffd"}));
+  EXPECT_THAT([&] { rows("a.jsonl", R"({"text": "a", "b": NaNa})"); }, fails_with("not valid JSON"));
+}
+
+TEST_F(Reading, AListOfOneLabelIsThatLabel) {
+  const auto label = [&](const std::string& json) {
+    return labelled("a.jsonl", R"({"text": "a", "label": )" + json + '}');
+  };
+  EXPECT_EQ(label(R"(["a \"b\", c"])"), Rows{"a=a \"b\", c"});
+  EXPECT_EQ(label("[1.10]"), Rows{"a=1.10"});
+  EXPECT_EQ(label("[]"), Rows{"a="});
+  for (const char* json : {R"(["a", "b"])", R"([[0, 4, "PER"]])", R"({"a": 1})"})
+    EXPECT_THAT([&] { label(json); }, fails_with("line 1", "not one label")) << json;
+}
+
+TEST_F(Reading, JoinedFilesKeepNoByteOrderMarks) {
+  EXPECT_EQ(rows("a.jsonl", "\ufeff{\"text\":\"a\"}\n\ufeff{\"text\":\"b\"}"), (Rows{"a", "b"}));
+  EXPECT_EQ(rows("a.csv", "\ufeff\"text\",n\na,1\n\ufeff\"text\",n\nb,2\n"), (Rows{"a", "b"}));
+  write("texts/a.txt", "\ufeffa");
+  EXPECT_EQ(rows_at(folder / "texts"), Rows{"a"});
+}
+
+TEST_F(Reading, ZerosMayFollowGzipData) {
+  ASSERT_EQ(shell(R"({ echo a | gzip; head -c 40000 /dev/zero; echo b | gzip; head -c 1 /dev/zero; } >a.gz
+    { cat a.gz; echo more; } >b.gz)")
+                .status,
+            0);
+  EXPECT_EQ(rows_at(folder / "a.gz"), (Rows{"a", "b"}));
+  EXPECT_THAT([&] { rows_at(folder / "b.gz"); }, fails_with("damaged"));
+}
+
+TEST_F(Reading, ADecoderKeepsNoLetterBack) {
+  EXPECT_EQ(rows("a.txt", "good film", {.encoding = "windows-1258"}), Rows{"good film"});
+  EXPECT_EQ(rows("a.txt", "\xf9\xec\xe5\xed", {.encoding = "windows-1255"}),
+            Rows{"\u05e9\u05dc\u05d5\u05dd"});
+  write("texts/a.txt", "good film");
+  EXPECT_EQ(rows_at(folder / "texts", {.encoding = "windows-1258"}), Rows{"good film"});
+  EXPECT_EQ(rows("a.txt", std::string(20000, '\x80'), {.encoding = "windows-1252"}).at(0).size(), 60000);
+}
+
 TEST_F(Reading, Encodings) {
   EXPECT_EQ(rows("a.txt", "caf\xe9\n", {.encoding = "windows-1252"}), Rows{"café"});
   EXPECT_EQ(rows("a.txt", std::string("\xff\xfe\xe9\0\n\0a\0", 8), {.encoding = "UTF-16"}), (Rows{"é", "a"}));
@@ -244,6 +360,16 @@ TEST_F(Reading, AFolderPerLabel) {
             (Rows{"neg/3.txt=neg", "pos/1.txt=pos", "pos/2.txt=pos"}));
   EXPECT_EQ(rows_at(folder / "imdb/train/neg"), Rows{"neg/3.txt"});
   EXPECT_THAT([&] { rows_at(folder / "imdb"); }, fails_with("train holds folders"));
+  EXPECT_THAT(shell("attend tokenize -m $MODELS/bert -i imdb/train").err,
+              ::testing::HasSubstr("left out 1 file "));
+}
+
+TEST_F(Reading, FilesBesideOneFolderAreAnError) {
+  for (const char* name : {"a.txt", "b.txt", "old/c.txt"}) write(std::string("texts/") + name, name);
+  const auto refusal = fails_with("folder old", "2 files", "--input");
+  EXPECT_THAT([&] { rows_at(folder / "texts"); }, refusal);
+  std::filesystem::create_directory(folder / "texts/without");  // with no texts, it is no second label
+  EXPECT_THAT([&] { rows_at(folder / "texts"); }, refusal);
 }
 
 TEST(LabelMatcher, MatchesNamesAndNumbers) {
