@@ -2,6 +2,7 @@
 #pragma once
 
 #include "attend/io/checkpoint.hpp"
+#include "attend/io/checksum.hpp"
 #include "attend/io/json.hpp"
 #include "attend/io/model_files.hpp"
 #include "attend/io/model_writer.hpp"

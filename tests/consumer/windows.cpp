@@ -25,7 +25,6 @@ int main() try {
   for (const std::string_view text : {"first\r\n\x1a\n", "second"}) {
     attend::ModelWriter(folder, true).write({{"config.json", {text}}, {"model.safetensors", {}}});
     const attend::File file = attend::ModelFiles(folder).open("config.json");
-    file.release(file.bytes());
     expect(file.bytes() == text, "a model is written, replaced and read");
   }
   expect(GetFileAttributesW(config.c_str()) != INVALID_FILE_ATTRIBUTES, "Windows knows the name");

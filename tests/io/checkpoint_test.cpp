@@ -1,6 +1,7 @@
 #include "attend/io/checkpoint.hpp"
 
 #include <cmath>
+#include <functional>
 #include <numeric>
 
 #include "io/safetensors_bytes.hpp"
@@ -12,7 +13,7 @@ namespace {
 
 using ::testing::ElementsAre;
 
-/// A checkpoint on a mapped file that is already deleted.
+/// A checkpoint on a file that is already deleted.
 Checkpoint checkpoint_of(const RawTensors& tensors) {
   return Checkpoint(File::open(TempDir().write("w.safetensors", safetensors_bytes(tensors))));
 }
@@ -41,13 +42,6 @@ TEST(Checkpoint, ReadsRowsOfAnyRankAfterTheCheckpointIsGone) {
   EXPECT_THAT(checkpoint.shape("cube"), ElementsAre(3, 1, 2));
   EXPECT_TRUE(checkpoint.has("cube"));
   EXPECT_FALSE(checkpoint.has("sphere"));
-}
-
-TEST(Checkpoint, ReleasedBytesCanBeReadAgain) {
-  std::vector<float> values(10'000);
-  std::iota(values.begin(), values.end(), 0.F);
-  const Checkpoint checkpoint = checkpoint_of({{"a", raw_floats({100, 100}, values)}});
-  for (int time = 0; time < 2; ++time) EXPECT_EQ(values_of(checkpoint.parameter("a", {100, 100})), values);
 }
 
 template <class Narrow>
@@ -100,6 +94,59 @@ TEST(Checkpoint, ErrorsNameFileTensorAndShapes) {
               fails_with("w.safetensors: a ", "[1, 2]", "[2, 1]"));
   EXPECT_THAT([&] { checkpoint.parameter("a", {2}); }, fails_with("[1, 2]", "expected [2]"));
   EXPECT_THAT([&] { checkpoint.parameter("ids", {1}); }, fails_with("w.safetensors", "ids", "I64"));
+}
+
+/// A stored matrix [40, 700] with zeros where `is_zero` says, by a value's place in it.
+template <class Stored>
+Parameter<> weight_with_zeros(const std::function<bool(Index)>& is_zero,
+                              const std::string& name = "a.weight") {
+  std::vector<Stored> values(40 * 700);
+  for (Index i = 0; i < std::ssize(values); ++i) values[i] = Stored(is_zero(i) ? 0 : 0.25F);
+  const RawTensor tensor{sizeof(Stored) == 2 ? "F16" : "F32", {40, 700}, bytes_of(values)};
+  return checkpoint_of({{name, tensor}}).parameter(name, {40, 700});
+}
+
+template <class Stored>
+void expect_holes_are_found() {
+  const auto damaged = fails_with("w.safetensors is damaged", "a.weight", "zeros", "download");
+  EXPECT_THAT([] { weight_with_zeros<Stored>([](Index) { return true; }); }, damaged);
+  const std::pair<Index, Index> holes[] = {{27'990, 28'000}, {100, 28'000},    {0, 9'001},    {0, 27'900},
+                                           {7'010, 7'530},   {11'199, 12'600}, {7'000, 9'999}};
+  for (const auto& hole : holes) {
+    const Parameter<> weight =
+        weight_with_zeros<Stored>([&](Index i) { return i >= hole.first && i < hole.second; });
+    std::vector<float> rows(16 * 700);
+    const auto in_groups = [&] {
+      for (Index first = 0; first < 40; first += 8) weight.read(first, 8, rows.data());
+    };
+    EXPECT_THAT(in_groups, damaged) << hole.first;
+    EXPECT_THAT([&] { weight.read((hole.first + hole.second) / 2 / 700, 1, rows.data()); }, damaged)
+        << hole.first;
+  }
+}
+
+TEST(Checkpoint, RefusesZerosThatACutDownloadLeft) {
+  expect_holes_are_found<float>();
+  expect_holes_are_found<half>();
+}
+
+TEST(Checkpoint, TakesTheZerosOfPaddingAndPruning) {
+  const std::function<bool(Index)> patterns[] = {
+      [](Index i) { return i < 700; },
+      [](Index i) { return i >= 2 * 700; },
+      [](Index i) { return i / 700 % 8 < 4; },
+      [](Index i) { return i % 700 >= 300; },
+      [](Index i) { return i % 700 < 300 || i / 700 % 8 < 4; },
+      [](Index i) { return (i / 700 / 4 + i % 700 / 32) % 3 == 0; },
+      [](Index i) { return i * i % 1009 > 50; },
+      [](Index i) { return i % 700 / 2 != i / 700; }};
+  for (const auto& pattern : patterns) {
+    const Parameter<> weight = weight_with_zeros<float>(pattern);
+    EXPECT_NO_THROW(weight.tensor());
+    EXPECT_NO_THROW(probe_table(weight));
+  }
+  for (const char* name : {"a.bias", "embeddings.token_type_embeddings.weight"})
+    EXPECT_NO_THROW(weight_with_zeros<float>([](Index) { return true; }, name).tensor());
 }
 
 TEST(Checkpoint, ShardsHoldTheSameTensorsAsOneFile) {

@@ -1,12 +1,15 @@
 #include "attend/io/model_files.hpp"
 
+#include <chrono>
+#include <thread>
+
 #include "support/expect.hpp"
 #include "support/temp_dir.hpp"
 
 namespace attend::testing {
 namespace {
 
-TEST(File, ACopyKeepsTheMappingAlive) {
+TEST(File, ACopyKeepsItOpen) {
   const File copy = [] {
     const File file = File::open(TempDir().write("a", "contents"));
     return File(file);
@@ -16,12 +19,47 @@ TEST(File, ACopyKeepsTheMappingAlive) {
 
 TEST(File, MayBeEmpty) { EXPECT_EQ(File::open(TempDir().write("a", "")).bytes(), ""); }
 
-TEST(File, ReleasedBytesStayReadable) {
-  const std::string contents(20'000, 'x');
-  for (const File& file : {File::open(TempDir().write("a", contents)), File::borrow("a", contents)}) {
-    file.release(file.bytes().substr(5'001, 9'000));
-    EXPECT_EQ(file.bytes(), std::string(20'000, 'x'));
+/// A file that was written an hour ago, so that a new write shows on a file system with a coarse clock.
+std::filesystem::path old_file(const TempDir& folder, std::string_view bytes) {
+  std::filesystem::path path = folder.write("a", bytes);
+  last_write_time(path, last_write_time(path) - std::chrono::hours(1));
+  return path;
+}
+
+TEST(File, RefusesToReadOnceItIsWrittenTo) {
+  for (const std::string_view now : {"", "new", "new bytes", "new and longer"}) {
+    const TempDir folder;
+    const File file = File::open(old_file(folder, "old bytes"));
+    EXPECT_EQ(file.part(4, 99), "bytes");
+    folder.write("a", now);
+    EXPECT_THAT([&] { file.part(0, 3); }, fails_with("/a has changed", "rename"));
   }
+}
+
+TEST(File, SeesACopyThatSetsTheDateBack) {
+  const TempDir folder;
+  const auto path = old_file(folder, std::string(20'000, 'x'));
+  const auto date = last_write_time(path);
+  const File file = File::open(path);
+  std::this_thread::sleep_for(std::chrono::milliseconds(20));  // past a tick of the file system's clock
+  last_write_time(folder.write("a", std::string(20'000, 'y')), date);
+  EXPECT_THAT([&] { file.part(0, 3); }, fails_with("has changed"));
+}
+
+TEST(File, IsUnmovedByNewNamesAndPermissions) {
+  const TempDir folder;
+  const auto path = old_file(folder, "old bytes");
+  const File file = File::open(path);
+  permissions(path, std::filesystem::perms::owner_read);
+  EXPECT_EQ(file.part(0, 3), "old");
+  rename(folder.write("b", "new bytes"), path);
+  EXPECT_EQ(file.bytes(), "old bytes");
+}
+
+TEST(File, RefusesAHugeTextWithoutReadingIt) {
+  const TempDir folder;
+  resize_file(folder.write("a", ""), 2'000'000'000);
+  EXPECT_THAT([&] { File::open(folder.path() / "a").text(); }, fails_with("2000000000 bytes", "limit"));
 }
 
 TEST(File, ErrorsNameThePathAndTheCause) {

@@ -31,7 +31,7 @@ TEST(Safetensors, ReadsAFileOfTheReferenceWriter) {
   const Safetensors::Entry& entry = file.entries().at("bert.encoder.layer.1.intermediate.dense.weight");
   EXPECT_EQ(entry.dtype, "F32");
   EXPECT_THAT(entry.shape, ElementsAre(50, 24));
-  EXPECT_EQ(entry.bytes.size(), 50 * 24 * 4);
+  EXPECT_EQ(entry.size, 50 * 24 * 4);
   EXPECT_THAT(file.metadata(), ElementsAre(Pair("format", "pt")));
 }
 
@@ -43,11 +43,11 @@ TEST(Safetensors, AcceptsAllThatTheFormatAllows) {
   const std::string bytes = safetensors_bytes(header, "abcdefgh");
   const Safetensors file(File::borrow("w.safetensors", bytes));
   EXPECT_EQ(file.entries().size(), 4);
-  EXPECT_EQ(file.entries().at("scalar").bytes, "abcd");
+  EXPECT_EQ(file.bytes(file.entries().at("scalar")), "abcd");
   EXPECT_THAT(file.entries().at("scalar").shape, IsEmpty());
-  EXPECT_EQ(file.entries().at("empty").bytes, "");
-  EXPECT_EQ(file.entries().at("future").bytes, "e");
-  EXPECT_EQ(file.entries().at("a_last").bytes, "fgh");
+  EXPECT_EQ(file.bytes(file.entries().at("empty")), "");
+  EXPECT_EQ(file.bytes(file.entries().at("future")), "e");
+  EXPECT_EQ(file.bytes(file.entries().at("a_last")), "fgh");
   EXPECT_NO_THROW(opening("", 0)());
 }
 
@@ -133,7 +133,8 @@ TEST(Safetensors, AnyDamageIsAFileErrorOrLeavesTensorsInsideTheFile) {
     bytes[random() % bytes.size()] = replacement;
     try {
       const Safetensors file(File::borrow("w.safetensors", bytes));
-      for (const auto& [name, entry] : file.entries()) EXPECT_NE(bytes.find(entry.bytes), bytes.npos);
+      for (const auto& [name, entry] : file.entries())
+        EXPECT_LE(entry.offset + entry.size, file.file().size());
     } catch (const FileError& error) {
       EXPECT_THAT(error.what(), ::testing::HasSubstr("w.safetensors"));
     }

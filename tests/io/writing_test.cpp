@@ -74,7 +74,7 @@ TEST(SafetensorsWriter, RefusesValuesThatAreNotFinite) {
   }
 }
 
-TEST(ReplaceFile, LeavesAMappingOfTheOldFileAlone) {
+TEST(ReplaceFile, LeavesAReaderOfTheOldFileAlone) {
   const TempDir dir;
   const File old = File::open(dir.write("file", "old"));
   replace_file(dir.path() / "file", {"n", "ew"});

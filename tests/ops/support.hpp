@@ -76,8 +76,9 @@ Tensor<T, Rank> stored_tensor(const Safetensors& file, const std::string& name) 
   if (entry.shape.size() > shape.size()) throw Error(name, " has the shape ", shape_text(entry.shape));
   std::copy_backward(entry.shape.begin(), entry.shape.end(), shape.end());
   Tensor<T, Rank> values(shape);
-  if (entry.bytes.size() != values.size() * sizeof(T)) throw Error(name, " has the type ", entry.dtype);
-  std::memcpy(static_cast<void*>(values.data()), entry.bytes.data(), entry.bytes.size());
+  const std::string bytes = file.bytes(entry);
+  if (bytes.size() != values.size() * sizeof(T)) throw Error(name, " has the type ", entry.dtype);
+  std::memcpy(static_cast<void*>(values.data()), bytes.data(), bytes.size());
   return values;
 }
 

@@ -24,8 +24,7 @@ struct EditableModel {
         config = Json::parse(file.bytes());
       } else if (entry.path().filename() == "model.safetensors") {
         const Safetensors weights(file);
-        for (const auto& [key, t] : weights.entries())
-          tensors[key] = {t.dtype, t.shape, std::string(t.bytes)};
+        for (const auto& [key, t] : weights.entries()) tensors[key] = {t.dtype, t.shape, weights.bytes(t)};
       } else {
         other_files[entry.path().filename()] = file.bytes();
       }

@@ -23,9 +23,15 @@ TEST(TextClassifierMemory, TrimmingChangesNoAnswer) {
 
 TEST(TextClassifier, TheLinearHeadCallsALogitOfZeroNegative) {
   EditableModel model("distilbert-linear-head");
-  for (const char* name : {"linear.weight", "linear.bias"}) {
+  // The head reads one state, which the last norm makes zero.
+  const auto only_first = [&](const std::string& name, float value) {
     std::string& bytes = model.tensors.at(name).bytes;
-    bytes.assign(bytes.size(), '\0');
+    bytes.assign(bytes.size(), '\0').replace(0, 4, bytes_of<float>({value}));
+  };
+  only_first("linear.weight", 1);
+  only_first("linear.bias", 0);
+  for (auto& [name, tensor] : model.tensors) {
+    if (name.find("output_layer_norm") != name.npos) tensor.bytes.replace(0, 4, 4, '\0');
   }
   const auto classifier = TextClassifier::load(model.files());
   EXPECT_THAT(classifier.labels(), ElementsAre("NEGATIVE", "POSITIVE"));
@@ -124,7 +130,7 @@ TEST_P(ClassifierFamily, ReadsAnOldConfigWithNoModelType) {
 TEST_P(ClassifierFamily, OrdersLabelsByNumberAndNamesThemByDefault) {
   std::vector<float> bias(12, 0);
   bias[10] = 1;
-  model.tensors["classifier.weight"] = {"F32", {12, 24}, bytes_of(std::vector<float>(12 * 24, 0))};
+  model.tensors["classifier.weight"] = {"F32", {12, 24}, bytes_of(std::vector<float>(12 * 24, 0.5F))};
   model.tensors["classifier.bias"] = {"F32", {12}, bytes_of(bias)};
   for (int i = 0; i < 12; ++i) model.config["id2label"][std::to_string(i)] = concat("class ", i);
   model.config.erase("label2id");

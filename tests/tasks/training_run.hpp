@@ -55,7 +55,7 @@ inline std::map<std::string, std::string> saved_weights(const ClassifierTrainer&
   trainer.save(dir.path());
   const Safetensors file(File::open(dir.path() / "model.safetensors"));
   std::map<std::string, std::string> weights;
-  for (const auto& [name, entry] : file.entries()) weights[name] = entry.bytes;
+  for (const auto& [name, entry] : file.entries()) weights[name] = file.bytes(entry);
   return weights;
 }
 

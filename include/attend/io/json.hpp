@@ -73,7 +73,7 @@ class Config {
   static constexpr Index max_size = Index{1} << 24;
 
   Config(Json object, std::string name) : json_(std::move(object)), name_(std::move(name)) {}
-  explicit Config(const File& file) : Config(parse_json(file.bytes(), file.name()), file.name()) {}
+  explicit Config(const File& file) : Config(parse_json(file.text(), file.name()), file.name()) {}
 
   const Json& json() const { return json_; }
   const std::string& name() const { return name_; }

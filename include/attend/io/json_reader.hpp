@@ -20,8 +20,7 @@ struct JsonConversions : nlohmann::adl_serializer<T> {};
 using Json = nlohmann::basic_json<std::map, std::vector, std::string, bool, std::int64_t, std::uint64_t,
                                   double, std::allocator, JsonConversions>;
 
-inline constexpr int max_json_depth = 64;  // copying and printing a document recurse
-inline constexpr std::size_t max_json_bytes = 100'000'000;
+inline constexpr int max_json_depth = 64;                    // copying and printing a document recurse
 inline constexpr std::size_t max_json_stretch = 10'000'000;  // the parser keeps one for its error message
 inline constexpr Index max_json_values = 500'000;  // one can take a hundred times its text in memory
 

@@ -47,49 +47,57 @@ class Safetensors {
   struct Entry {
     std::string dtype;
     std::vector<Index> shape;
-    std::string_view bytes;  // little-endian and row-major, at any alignment
+    Index offset = 0, size = 0;  ///< of its bytes in the file, which are little-endian and row-major
   };
 
   explicit Safetensors(File file) : file_(std::move(file)) {
-    const std::string_view header = header_text();
-    const std::string_view data = file_.bytes().substr(sizeof(std::uint64_t) + header.size());
+    const std::string header = header_text();
+    data_start_ = prefix + std::ssize(header);
     const Json json = JsonReader("the header of " + file_.name(), RepeatedKeys::refuse)
                           .parse(header, Json::value_t::object);
     for (const auto& [name, value] : json.items()) {
       if (name == "__metadata__") {
         read_metadata(value);
       } else {
-        entries_.emplace(name, read_entry(name, value, data));
+        entries_.emplace(name, read_entry(name, value));
       }
     }
-    check_tiling(data);
+    check_tiling();
   }
 
   const File& file() const { return file_; }
   const std::map<std::string, Entry>& entries() const { return entries_; }
   const std::map<std::string, std::string>& metadata() const { return metadata_; }
 
+  std::string bytes(const Entry& entry) const { return file_.part(entry.offset, entry.size); }
+
  private:
+  static constexpr Index prefix = sizeof(std::uint64_t);  // it holds the size of the header
+
+  Index data_size() const { return file_.size() - data_start_; }
+
   template <class... Parts>
   FileError damaged(const Parts&... parts) const {
     return FileError(file_.name(), " is not a valid safetensors file: ", excerpt(concat(parts...)), "; ",
                      fetch_again);
   }
 
-  std::string_view header_text() const {
-    const std::string_view bytes = file_.bytes();
+  std::string header_text() const {
+    const std::string bytes = file_.part(0, prefix);
     std::uint64_t size = 0;
     file_.refuse_placeholder();
     if (bytes.size() < sizeof size) throw damaged("it has only ", bytes.size(), " bytes");
     std::memcpy(&size, bytes.data(), sizeof size);
-    if (size > bytes.size() - sizeof size) {
+    if (std::cmp_greater(size, file_.size() - prefix)) {
       if (bytes.starts_with("PK\3\4") || bytes.starts_with("\x80\2") || bytes.starts_with("GGUF")) {
         throw FileError(file_.name(), " is a ", bytes[0] == 'G' ? "GGUF file" : "PyTorch pickle",
                         " under the name of a safetensors file; ", convert_weights);
       }
-      throw damaged("it has ", bytes.size(), " bytes, but claims a header of ", size);
+      throw damaged("it has ", file_.size(), " bytes, but claims a header of ", size);
     }
-    return bytes.substr(sizeof size, size);
+    if (size > max_json_bytes)
+      throw damaged("its header has ", size, " bytes, and the limit is ", max_json_bytes);
+    return file_.part(prefix, static_cast<Index>(size));
   }
 
   void read_metadata(const Json& json) {
@@ -116,18 +124,19 @@ class Safetensors {
     return values;
   }
 
-  Entry read_entry(const std::string& name, const Json& json, std::string_view data) const {
+  Entry read_entry(const std::string& name, const Json& json) const {
     if (!json.contains("dtype") || !json.at("dtype").is_string()) throw damaged(name, " has no dtype");
-    Entry entry{json.at("dtype").get<std::string>(), read_sizes(name, json, "shape"), {}};
+    Entry entry{json.at("dtype").get<std::string>(), read_sizes(name, json, "shape")};
 
     const std::vector<Index> offsets = read_sizes(name, json, "data_offsets");
     if (offsets.size() != 2 || offsets[0] > offsets[1]) {
       throw damaged(name, " has the data_offsets ", shape_text(offsets), ", expected [begin, end]");
     }
-    if (offsets[1] > std::ssize(data)) {
-      throw damaged(name, " ends at byte ", offsets[1], " of ", data.size(), ", so the file is cut short");
+    if (offsets[1] > data_size()) {
+      throw damaged(name, " ends at byte ", offsets[1], " of ", data_size(), ", so the file is cut short");
     }
-    entry.bytes = {data.data() + offsets[0], data.data() + offsets[1]};
+    entry.offset = data_start_ + offsets[0];
+    entry.size = offsets[1] - offsets[0];
 
     const Index width = detail::dtype_bits(entry.dtype);
     Index bits = std::max<Index>(width, 1);
@@ -137,28 +146,29 @@ class Safetensors {
       }
       bits *= size;
     }
-    if (width > 0 && (bits % 8 != 0 || bits / 8 != std::ssize(entry.bytes))) {
-      throw damaged(name, " has ", entry.bytes.size(), " bytes, which is not the size of ", entry.dtype, " ",
+    if (width > 0 && (bits % 8 != 0 || bits / 8 != entry.size)) {
+      throw damaged(name, " has ", entry.size, " bytes, which is not the size of ", entry.dtype, " ",
                     shape_text(entry.shape));
     }
     return entry;
   }
 
   /// The tensors cover the data with no hole and no overlap.
-  void check_tiling(std::string_view data) const {
+  void check_tiling() const {
     std::multimap<std::pair<Index, Index>, std::string_view> by_place;
     for (const auto& [name, entry] : entries_) {
-      by_place.emplace(std::pair(entry.bytes.data() - data.data(), std::ssize(entry.bytes)), name);
+      by_place.emplace(std::pair(entry.offset - data_start_, entry.size), name);
     }
     Index end = 0;
     for (const auto& [place, name] : by_place) {
       if (place.first != end) throw damaged(name, " begins at byte ", place.first, ", expected ", end);
       end += place.second;
     }
-    if (end != std::ssize(data)) throw damaged(std::ssize(data) - end, " bytes follow the last tensor");
+    if (end != data_size()) throw damaged(data_size() - end, " bytes follow the last tensor");
   }
 
   File file_;
+  Index data_start_ = 0;
   std::map<std::string, Entry> entries_;
   std::map<std::string, std::string> metadata_;
 };

@@ -24,7 +24,7 @@ struct SentenceModule {
 
 inline std::vector<SentenceModule> read_sentence_modules(const File& file) {
   std::vector<SentenceModule> modules;
-  for (const Json& json : parse_json(file.bytes(), file.name(), Json::value_t::array)) {
+  for (const Json& json : parse_json(file.text(), file.name(), Json::value_t::array)) {
     const Config module(json, file.name());
     SentenceModule& added = modules.emplace_back(
         SentenceModule{module.get<std::string>("type"), module.get<std::string>("path", "")});

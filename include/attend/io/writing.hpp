@@ -1,20 +1,28 @@
 // Writing files: safetensors straight from the tensors' memory, and replacing a file in one step.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <cstdint>
-#include <cstring>
 #include <filesystem>
 #include <map>
+#include <span>
 #include <string>
 #include <string_view>
 #include <utility>
 #include <vector>
 
+#include "attend/cpu/sum.hpp"
 #include "attend/io/pending_file.hpp"
 #include "attend/io/safetensors.hpp"
 
 namespace attend::inline ATTEND_ISA {
+
+namespace cpu {
+inline bool all_finite(const double* x, Index size) {
+  return std::all_of(x, x + size, [](double value) { return std::isfinite(value); });
+}
+}  // namespace cpu
 
 /// A file's contents, as pieces of memory that follow one another.
 using Pieces = std::vector<std::string_view>;
@@ -26,18 +34,6 @@ inline std::string joined(const Pieces& pieces) {
   whole.reserve(size);
   for (const std::string_view piece : pieces) whole += piece;
   return whole;
-}
-
-/// Whether no T in `bytes`, which may have any alignment, is infinite or NaN.
-template <class T>
-bool all_finite(std::string_view bytes) {
-  int faults = 0;  // with no early exit, the loop vectorizes
-  for (std::size_t at = 0; at < bytes.size(); at += sizeof(T)) {
-    T value;
-    std::memcpy(&value, bytes.data() + at, sizeof value);
-    faults |= static_cast<int>(!std::isfinite(value));
-  }
-  return faults == 0;
 }
 
 /// Lays tensors out as a safetensors file. It copies none, so they must live until the file is written.
@@ -55,7 +51,7 @@ class SafetensorsWriter {
     std::size_t bytes = sizeof(T);
     for (const Index size : shape) bytes *= static_cast<std::size_t>(size);
     const std::string_view piece(reinterpret_cast<const char*>(values), bytes);
-    if (!all_finite<T>(piece)) {
+    if (!cpu::all_finite(values, static_cast<Index>(bytes / sizeof(T)))) {
       throw Error("the tensor ", name, " has values that are not finite: the model was damaged, or its ",
                   "training diverged and needs a lower learning rate");
     }
@@ -65,6 +61,13 @@ class SafetensorsWriter {
     end_ += bytes;
     pieces_.push_back(piece);
   }
+
+  void add_metadata(const std::string& key, const std::string& value) {
+    entries_["__metadata__"][key] = value;
+  }
+
+  /// The bytes of each tensor so far.
+  std::span<const std::string_view> tensors() const { return std::span(pieces_).subspan(1); }
 
   /// The whole file. Valid until the next call, and while this object lives.
   const Pieces& pieces() {

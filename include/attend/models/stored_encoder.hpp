@@ -2,19 +2,31 @@
 
 #include <functional>
 
+#include "attend/backend/row_cache.hpp"
 #include "attend/nn/sequence_classifier.hpp"
 
 namespace attend::inline ATTEND_ISA {
 
-/// An encoder's files, checked, with no weight read yet.
+/// An encoder's files, checked, with its weights still to be read.
 struct StoredEncoder {
   Config json;
   EncoderConfig config;
   Checkpoint checkpoint;
   EncoderParameters parameters;
+  RowCache words;
 
   explicit StoredEncoder(const ModelFiles& files)
-      : json(files.open("config.json")), config(json), checkpoint(files), parameters(checkpoint, config) {}
+      : json(files.open("config.json")),
+        config(json),
+        checkpoint(files),
+        parameters(checkpoint, config),
+        words(parameters.words) {
+    probe_table(parameters.words);
+    probe_table(parameters.positions);
+    parameters.words = words.parameter();
+    parameters.positions = RowCache(parameters.positions).parameter();
+    parameters.token_types = RowCache(parameters.token_types).parameter();
+  }
 
   bool has_head() const {
     return checkpoint.has("linear.weight") ||
@@ -22,11 +34,11 @@ struct StoredEncoder {
   }
   HeadParameters head() const { return {checkpoint, config, parameters.prefix}; }
 
-  /// A function that takes the word embeddings that were read so far out of resident memory.
+  /// A function that frees the word embeddings that were read so far.
   std::function<void()> word_evictor() const {
-    return [checkpoint = checkpoint, name = parameters.prefix + "embeddings.word_embeddings.weight",
-            rows = config.vocabulary, width = config.width] {
-      checkpoint.parameter(name, {rows, width});
+    return [words = words] {
+      words.clear();
+      os::return_free_memory();
     };
   }
 };

@@ -20,7 +20,6 @@ class Decoder {
   using Matrix = typename B::Matrix;
   using Cache = std::vector<typename RopeAttention<float, B>::Cache>;  // one for each layer
 
-  /// Each stored weight is dropped once it is packed, which frees the file's pages.
   Decoder(const DecoderConfig& config, const ModelFiles& files, B backend = B())
       : config_(config), backend_(std::move(backend)) {
     const Checkpoint checkpoint(files);
@@ -31,7 +30,16 @@ class Decoder {
     const auto rms_norm = [&](const std::string& name) {
       return backend_.pack_norm(checkpoint.parameter(name + ".weight", {width}), {}, config.epsilon, false);
     };
-    head_ = linear(config.tied ? "model.embed_tokens" : "lm_head", config.vocabulary, width);
+    // Of two tied tables, either stands in for the other. If both are stored, each is used, as in
+    // Transformers.
+    const auto tied = [&](const std::string& name, const std::string& other) {
+      const bool stands_in = config.tied && !checkpoint.has(name) && checkpoint.has(other);
+      return checkpoint.parameter(stands_in ? other : name, {config.vocabulary, width});
+    };
+    const Parameter<> words = tied("model.embed_tokens.weight", "lm_head.weight");
+    probe_table(words);
+    words_ = backend_.pack_table(words);
+    head_ = backend_.pack_linear(tied("lm_head.weight", "model.embed_tokens.weight"), {});
     for (Index i = 0; i < config.layers; ++i) {
       const std::string layer = concat("model.layers.", i, '.');
       layers_.push_back({Attention::load(config.attention, checkpoint, layer + "self_attn.",
@@ -44,9 +52,6 @@ class Decoder {
     checkpoint.refuse_further_layer(concat("model.layers.", config.layers, ".input_layernorm.weight"),
                                     config.layers);
     final_norm_ = rms_norm("model.norm");
-    // The table has its own mapping, so that the first one goes, with the pages that were read ahead.
-    words_ = backend_.pack_table(
-        Checkpoint(files).parameter("model.embed_tokens.weight", {config.vocabulary, width}));
   }
 
   const DecoderConfig& config() const { return config_; }

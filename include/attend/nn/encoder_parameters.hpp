@@ -1,6 +1,7 @@
 // An encoder's weights by name, as a checkpoint stores them, and their folding for inference.
 #pragma once
 
+#include <algorithm>
 #include <cmath>
 #include <string>
 #include <utility>
@@ -47,9 +48,13 @@ struct EncoderLayerParameters {
     const Tensor<float, 2> value_bias = std::exchange(value.bias, {}).tensor();
     Tensor<float, 2> out_bias = out.bias.tensor();
     parallel_ranges(executor, out_bias.size(), value_bias.size(), [&](Index i, Index end) {
-      for (Tensor<float, 2> row(value_bias.shape()); i < end; ++i) {
-        out.weight.read(i, 1, row.data());
-        out_bias(0, i) += cpu::dot<float>(row.data(), value_bias.data(), row.size());
+      constexpr Index group = 16;  // each read of a file costs a call to the system
+      const Index width = value_bias.size();
+      for (auto rows = Tensor<float, 2>::uninitialized({group, width}); i < end;) {
+        const Index count = std::min(group, end - i);
+        out.weight.read(i, count, rows.data());
+        for (Index row = 0; row < count; ++row, ++i)
+          out_bias(0, i) += cpu::dot<float>(rows[row].data(), value_bias.data(), width);
       }
     });
     out.bias = Parameter<>::of(std::move(out_bias));

@@ -8,7 +8,6 @@
 #include <process.h>
 #else
 #include <sched.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #endif
 #ifdef __GLIBC__
@@ -18,8 +17,10 @@
 #include <algorithm>
 #include <bit>
 #include <cerrno>
+#include <cstdint>
 #include <cstdio>
 #include <filesystem>
+#include <span>
 #include <string_view>
 #include <system_error>
 #include <thread>
@@ -31,12 +32,13 @@
 #ifdef _WIN32
 // As <windows.h> declares them. Including it would force its macros, or our choice of its parts, on the user.
 struct _SECURITY_ATTRIBUTES;
+struct _OVERLAPPED;
+union _LARGE_INTEGER;
 extern "C" {
-__declspec(dllimport) void* CreateFileMappingW(void*, _SECURITY_ATTRIBUTES*, unsigned long, unsigned long,
-                                               unsigned long, const wchar_t*);
-__declspec(dllimport) void* MapViewOfFile(void*, unsigned long, unsigned long, unsigned long, std::size_t);
-__declspec(dllimport) int UnmapViewOfFile(const void*);
-__declspec(dllimport) int VirtualUnlock(void*, std::size_t);
+__declspec(dllimport) void* CreateFileW(const wchar_t*, unsigned long, unsigned long, _SECURITY_ATTRIBUTES*,
+                                        unsigned long, unsigned long, void*);
+__declspec(dllimport) int ReadFile(void*, void*, unsigned long, unsigned long*, _OVERLAPPED*);
+__declspec(dllimport) int GetFileSizeEx(void*, _LARGE_INTEGER*);
 __declspec(dllimport) int CloseHandle(void*);
 __declspec(dllimport) unsigned long GetLastError();
 __declspec(dllimport) void* GetCurrentProcess();
@@ -78,7 +80,19 @@ inline bool exchange([[maybe_unused]] const Path& a, [[maybe_unused]] const Path
 #endif
 }
 
+/// What shows that a file has changed. The times are in nanoseconds.
+struct FileState {
+  Index size = 0;
+  std::int64_t write_time = 0;
+  std::int64_t status_time = 0;  ///< of any change, also to its name or its dates
+};
+
 namespace detail {
+
+/// As many of `size` bytes as one call to read or write takes on every system.
+inline unsigned one_call(std::size_t size) {
+  return static_cast<unsigned>(std::min<std::size_t>(size, 1 << 30));
+}
 
 inline std::error_code last_error() { return {errno, std::generic_category()}; }
 
@@ -92,27 +106,33 @@ inline bool resize(int file, Index size) { return _chsize_s(file, size) == 0; }
 inline bool flush(int file) { return _commit(file) == 0; }
 inline std::error_code flush_folder(const Path&) { return {}; }  // Windows has no call for it
 
-inline std::error_code map(const auto& path, std::string_view& bytes) {
-  constexpr unsigned long page_readonly = 2, file_map_read = 4;
-  const int file = _wopen(path.c_str(), _O_RDONLY | _O_BINARY | _O_NOINHERIT);
-  if (file < 0) return last_error();
-  std::error_code error;
-  if (const long long size = _filelengthi64(file); size > 0) {
-    void* handle = reinterpret_cast<void*>(_get_osfhandle(file));
-    void* mapping = CreateFileMappingW(handle, nullptr, page_readonly, 0, 0, nullptr);
-    const void* start = mapping ? MapViewOfFile(mapping, file_map_read, 0, 0, 0) : nullptr;
-    if (start) bytes = {static_cast<const char*>(start), static_cast<std::size_t>(size)};
-    if (!start) error = {static_cast<int>(GetLastError()), std::system_category()};
-    if (mapping) CloseHandle(mapping);
-  }
-  _close(file);
-  return error;
+using Handle = void*;
+
+inline std::error_code read_error() { return {static_cast<int>(GetLastError()), std::system_category()}; }
+
+/// While it is open, Windows lets nobody write to the file, so its times do not matter.
+inline bool open_to_read(const Path& path, Handle& file) {
+  constexpr unsigned long generic_read = 0x80000000, share_read_and_delete = 5, open_existing = 3;
+  file = CreateFileW(path.c_str(), generic_read, share_read_and_delete, nullptr, open_existing, 0, nullptr);
+  return reinterpret_cast<std::intptr_t>(file) != -1;
+}
+inline void release(Handle file) { CloseHandle(file); }
+
+inline bool get_state(Handle file, FileState& state) {
+  return GetFileSizeEx(file, reinterpret_cast<_LARGE_INTEGER*>(&state.size)) != 0;
 }
 
-inline void unmap(std::string_view bytes) { UnmapViewOfFile(bytes.data()); }
-
-// Unlocking pages that are not locked takes them out of the working set.
-inline void evict(std::string_view bytes) { VirtualUnlock(const_cast<char*>(bytes.data()), bytes.size()); }
+inline Index read_at(Handle file, Index offset, char* out, unsigned size) {
+  constexpr unsigned long end_of_file = 38;
+  struct {
+    std::size_t internal[2];
+    Index offset;
+    void* event;
+  } place{{}, offset, nullptr};
+  unsigned long count = 0;
+  if (ReadFile(file, out, size, &count, reinterpret_cast<_OVERLAPPED*>(&place))) return count;
+  return GetLastError() == end_of_file ? 0 : -1;
+}
 
 #else
 
@@ -130,30 +150,34 @@ inline std::error_code flush_folder(const Path& path) {
   return error;
 }
 
-inline std::error_code map(const auto& path, std::string_view& bytes) {
-  const int file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-  if (file < 0) return last_error();
+using Handle = int;
+
+inline std::error_code read_error() { return last_error(); }
+
+inline bool open_to_read(const Path& path, Handle& file) {
+  file = open(path.c_str(), O_RDONLY | O_CLOEXEC | O_NONBLOCK);  // a pipe would wait for a writer
+  return file >= 0;
+}
+inline void release(Handle file) { close(file); }
+
+inline bool get_state(Handle file, FileState& state) {
   struct stat status {};
-  std::error_code error;
-  if (fstat(file, &status) != 0) {
-    error = last_error();
-  } else if (S_ISDIR(status.st_mode)) {
-    error = std::make_error_code(std::errc::is_a_directory);
-  } else if (const auto size = static_cast<std::size_t>(status.st_size); size > 0) {
-    const void* start = mmap(nullptr, size, PROT_READ, MAP_PRIVATE, file, 0);
-    if (start != MAP_FAILED) bytes = {static_cast<const char*>(start), size};
-    if (start == MAP_FAILED) error = last_error();
-  }
-  close(file);
-  return error;
+  if (fstat(file, &status) != 0) return false;
+  const auto nanoseconds = [](const timespec& time) {
+    return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);
+  };
+#ifdef __APPLE__
+  state = {status.st_size, nanoseconds(status.st_mtimespec), nanoseconds(status.st_ctimespec)};
+#else
+  state = {status.st_size, nanoseconds(status.st_mtim), nanoseconds(status.st_ctim)};
+#endif
+  return true;
 }
 
-inline void unmap(std::string_view bytes) { munmap(const_cast<char*>(bytes.data()), bytes.size()); }
-
-inline void evict(std::string_view bytes) {
-  const auto page = static_cast<std::size_t>(sysconf(_SC_PAGESIZE));
-  const std::size_t lead = reinterpret_cast<std::size_t>(bytes.data()) % page;
-  madvise(const_cast<char*>(bytes.data()) - lead, bytes.size() + lead, MADV_DONTNEED);
+inline Index read_at(Handle file, Index offset, char* out, unsigned size) {
+  for (;;) {
+    if (const Index count = pread(file, out, size, offset); count >= 0 || errno != EINTR) return count;
+  }
 }
 
 #endif
@@ -184,8 +208,7 @@ class NewFile {
 
   void write(std::string_view bytes) {
     while (!bytes.empty()) {
-      const auto wanted = static_cast<unsigned>(std::min<std::size_t>(bytes.size(), 1 << 30));
-      const auto count = ::write(file_, bytes.data(), wanted);
+      const auto count = ::write(file_, bytes.data(), detail::one_call(bytes.size()));
       if (count < 0 && errno == EINTR) continue;
       check(count >= 0);
       bytes.remove_prefix(static_cast<std::size_t>(count));
@@ -220,29 +243,41 @@ class NewFile {
   Index size_ = 0;
 };
 
-/// A whole file, mapped read-only.
-class MappedFile {
+/// A file that threads may read at once, each at its own place.
+class OpenFile {
  public:
-  explicit MappedFile(const auto& path) {
-    if (const auto error = detail::map(path, bytes_)) {
-      throw FileError("cannot read ", path.string(), ": ", error.message());
+  explicit OpenFile(Path path) : path_(std::move(path)) { check(detail::open_to_read(path_, file_)); }
+  OpenFile(const OpenFile&) = delete;
+  OpenFile& operator=(const OpenFile&) = delete;
+  ~OpenFile() { detail::release(file_); }
+
+  const Path& path() const { return path_; }
+
+  FileState state() const {
+    FileState now;
+    check(detail::get_state(file_, now));
+    return now;
+  }
+
+  /// Returns the number of bytes read, which is fewer than `out` holds only at the end of the file.
+  Index read(Index offset, std::span<char> out) const {
+    Index done = 0;
+    for (Index count = 1; done < std::ssize(out) && count > 0; done += count) {
+      count = detail::read_at(file_, offset + done, out.data() + done, detail::one_call(out.size() - done));
+      check(count >= 0);
     }
-  }
-  MappedFile(const MappedFile&) = delete;
-  MappedFile& operator=(const MappedFile&) = delete;
-  ~MappedFile() {
-    if (!bytes_.empty()) detail::unmap(bytes_);
-  }
-
-  std::string_view bytes() const { return bytes_; }
-
-  /// Takes `part` of the file out of this process's resident memory. It stays readable.
-  void release(std::string_view part) const {
-    if (!part.empty()) detail::evict(part);
+    return done;
   }
 
  private:
-  std::string_view bytes_;
+  void check(bool done) const {
+    if (done) return;
+    const std::error_code error = detail::read_error();
+    throw FileError("cannot read ", path_.string(), ": ", error.message());
+  }
+
+  Path path_;
+  detail::Handle file_{};
 };
 
 }  // namespace attend::inline ATTEND_ISA::os

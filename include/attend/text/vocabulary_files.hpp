@@ -24,9 +24,7 @@ inline std::string_view checked_token(std::string_view token, const std::string&
 
 /// Calls `visit(line)` without the whitespace at its end. Only LF ends a line.
 inline void for_each_line(const File& file, const auto& visit) {
-  std::string_view text = file.bytes();
-  if (text.size() > max_json_bytes)
-    throw FileError(file.name(), " has ", text.size(), " bytes; the limit is ", max_json_bytes);
+  std::string_view text = file.text();
   if (text.starts_with("\xEF\xBB\xBF")) text.remove_prefix(3);
   for (Index number = 1; !text.empty(); ++number) {
     if (number > Vocabulary::max_size)
@@ -44,7 +42,7 @@ inline void for_each_line(const File& file, const auto& visit) {
 /// vocab.txt: a token's id is its line number. Blank lines at the end of the file are no tokens.
 inline Vocabulary read_vocab_txt(const File& file) {
   std::vector<Vocabulary::Entry> entries;
-  entries.reserve(std::min<std::size_t>(file.bytes().size() / 6, Vocabulary::max_size));
+  entries.reserve(std::min<std::size_t>(file.text().size() / 6, Vocabulary::max_size));
   for_each_line(file, [&](std::string_view token) {
     entries.push_back({static_cast<std::uint32_t>(token.data() - file.bytes().data()),
                        static_cast<std::uint32_t>(checked_token(token, file.name()).size())});
@@ -109,7 +107,7 @@ class TokenizerJson final : private JsonReader {
   /// The `whole` of vocab.json is a `vocab`.
   explicit TokenizerJson(const File& file, Part whole = Part::root)
       : JsonReader(file.name()), whole_(whole), merges_(file.name()) {
-    settings_ = parse(file.bytes(), Json::value_t::object);
+    settings_ = parse(file.text(), Json::value_t::object);
   }
 
   Config take_settings() { return {std::move(settings_), name()}; }

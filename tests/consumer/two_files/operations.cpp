@@ -13,7 +13,7 @@ void expect_close(const char* what, const auto& actual, const auto& expected) {
 
 template <int Rank>
 Tensor<float, Rank> stored(const Safetensors& file, const std::string& name, const Shape<Rank>& shape) {
-  const std::string_view bytes = file.entries().at(name).bytes;
+  const std::string bytes = file.bytes(file.entries().at(name));
   Tensor<float, Rank> values(shape);
   if (bytes.size() != values.size() * sizeof(float)) throw Error(name, " is not ", shape_text(shape));
   std::memcpy(values.data(), bytes.data(), bytes.size());
