@@ -3,6 +3,7 @@
 
 #include "attend/io/checkpoint.hpp"
 #include "attend/io/checksum.hpp"
+#include "attend/io/fixed_settings.hpp"
 #include "attend/io/json.hpp"
 #include "attend/io/model_files.hpp"
 #include "attend/io/model_writer.hpp"

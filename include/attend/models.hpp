@@ -1,5 +1,6 @@
 #pragma once
 
+#include "attend/models/check_settings.hpp"
 #include "attend/models/embedding_config.hpp"
 #include "attend/models/encoder_model.hpp"
 #include "attend/models/factory.hpp"

@@ -98,6 +98,17 @@ TEST(TextClassifierErrors, AVocabularyThatIsCutShort) {
   EXPECT_THAT(loading(95, 104), fails_with("vocab.txt looks cut"));
   EXPECT_NO_THROW(loading(103, 104)());
   EXPECT_NO_THROW(loading(103, 128)());
+  EXPECT_NO_THROW(loading(103, 500)());
+}
+
+TEST(TextClassifierErrors, ARoundTableDoesNotExcuseHalfALine) {
+  const auto loading = loading_edited("distilbert", [](EditableModel& model) {
+    std::string& lines = model.other_files.at("vocab.txt");
+    lines.resize(lines.find('\n', lines.size() / 2));
+    model.config["vocab_size"] = 500;
+    model.keep_rows("distilbert.embeddings.word_embeddings.weight", 500);
+  });
+  EXPECT_THAT(loading, fails_with("vocab.txt looks cut"));
 }
 
 TEST(TextClassifierErrors, SpareRowsBesideTokenizerJson) {
@@ -109,7 +120,8 @@ TEST(TextClassifierErrors, SpareRowsBesideTokenizerJson) {
     });
   };
   EXPECT_NO_THROW(loading(6)());
-  EXPECT_THAT(loading(300), fails_with("tokenizer.json belongs to another model"));
+  EXPECT_NO_THROW(loading(301)());
+  EXPECT_THAT(loading(-1), fails_with("tokenizer.json belongs to another model"));
 }
 
 TEST(TextClassifierErrors, AnInfiniteLengthIsNoLimit) {

@@ -13,6 +13,21 @@
 
 namespace attend::inline ATTEND_ISA {
 
+inline constexpr const char* merge_adapter =
+    "join it to its base model with PEFT's merge_and_unload(), and save that in a new folder";
+
+/// Transformers applies an adapter to the weights beside it, so they alone would give other answers.
+inline void refuse_adapter(const ModelFiles& files) {
+  if (!files.has("adapter_config.json")) return;
+  throw FileError(files.name(), " has an adapter, as adapter_config.json says; ", merge_adapter);
+}
+
+/// config.json. An adapter's folder has none, and is told so first.
+inline Config read_model_config(const ModelFiles& files) {
+  refuse_adapter(files);
+  return Config(files.open("config.json"));
+}
+
 /// A model's tensors by name, from one safetensors file or several. Their values are read on demand.
 class Checkpoint {
  public:
@@ -20,8 +35,7 @@ class Checkpoint {
 
   /// model.safetensors, or the shards that model.safetensors.index.json lists.
   explicit Checkpoint(const ModelFiles& files) {
-    const std::string whole = "model.safetensors";
-    const std::string index = whole + ".index.json";
+    refuse_adapter(files);
     if (files.has(whole)) {
       *this = Checkpoint(files.open(whole));
     } else if (files.has(index)) {
@@ -32,13 +46,13 @@ class Checkpoint {
         if (files.has(other))
           throw FileError(files.name(), " has its weights only in ", other, "; ", convert_weights);
       }
-      if (files.has("adapter_model.safetensors")) {
-        throw FileError(files.name(), " has only an adapter, adapter_model.safetensors; join it to its base ",
-                        "model with PEFT's merge_and_unload(), and save that");
-      }
+      if (files.has("adapter_model.safetensors"))
+        throw FileError(files.name(), " has only an adapter, adapter_model.safetensors; ", merge_adapter);
       throw FileError(files.name(), " has no ", whole, ", nor ", index, " for shards; download the weights");
     }
   }
+
+  static bool is_in(const ModelFiles& files) { return files.has(whole) || files.has(index); }
 
   /// The file that messages call the checkpoint by.
   const std::string& name() const { return name_; }
@@ -69,6 +83,7 @@ class Checkpoint {
   }
 
  private:
+  static constexpr const char *whole = "model.safetensors", *index = "model.safetensors.index.json";
   static constexpr const char* mismatch = "check that the weights and the config are of the same model";
 
   /// Checkpoints converted from TensorFlow call a norm's weight and bias gamma and beta.
@@ -94,10 +109,10 @@ class Checkpoint {
     }
   }
 
-  void add_shards(const ModelFiles& files, const Config& index) {
-    name_ = index.name();
+  void add_shards(const ModelFiles& files, const Config& listing) {
+    name_ = listing.name();
     std::set<std::string> shards;
-    const Config places(index.at("weight_map"), name_ + ": \"weight_map\"");
+    const Config places(listing.at("weight_map"), name_ + ": \"weight_map\"");
     for (const auto& item : places.json().items()) {
       const auto shard = places.get<std::string>(item.key());
       // A downloaded index must not reach outside its folder.

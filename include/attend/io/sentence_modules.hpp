@@ -11,9 +11,11 @@ namespace attend::inline ATTEND_ISA {
 
 inline constexpr const char* sentence_modules_file = "modules.json";
 inline constexpr const char* sentence_prompts_file = "config_sentence_transformers.json";
-/// The first of these that exists holds the encoder's settings.
+/// The first of these that is there and not empty holds the encoder's settings.
 inline constexpr std::array sentence_encoder_files{
-    "sentence_bert_config.json", "sentence_roberta_config.json", "sentence_distilbert_config.json"};
+    "sentence_bert_config.json",      "sentence_roberta_config.json", "sentence_distilbert_config.json",
+    "sentence_camembert_config.json", "sentence_albert_config.json",  "sentence_xlm-roberta_config.json",
+    "sentence_xlnet_config.json"};
 
 struct SentenceModule {
   std::string type;    ///< such as "Pooling"; a class of another package keeps its whole name

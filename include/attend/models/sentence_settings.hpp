@@ -1,13 +1,13 @@
 // What embedders and rerankers both take from a folder's sentence-transformers files.
 #pragma once
 
-#include <algorithm>
 #include <initializer_list>
 #include <map>
 #include <string>
 #include <string_view>
 #include <vector>
 
+#include "attend/io/fixed_settings.hpp"
 #include "attend/io/sentence_modules.hpp"
 #include "attend/models/text_options.hpp"
 #include "attend/text/tokenizer_config.hpp"
@@ -34,6 +34,13 @@ inline std::vector<SentenceModule> supported_modules(const ModelFiles& files,
   return modules;
 }
 
+/// The class of sentence-transformers that saved a folder with modules.
+inline std::string saving_class(const ModelFiles& files) {
+  const char* usual = "SentenceTransformer";
+  if (!files.has(sentence_prompts_file)) return usual;
+  return Config(files.open(sentence_prompts_file)).get<std::string>("model_type", usual);
+}
+
 /// What sentence-transformers asks of its Transformer module.
 struct SentenceTask {
   const char *name, *model_output, *module_output;
@@ -52,9 +59,12 @@ struct SentenceSettings {
   /// The other files count only beside modules.json.
   SentenceSettings(const ModelFiles& files, const SentenceTask& task) {
     if (!files.has(sentence_modules_file)) return;
-    const auto* found = std::find_if(sentence_encoder_files.begin(), sentence_encoder_files.end(),
-                                     [&](const char* name) { return files.has(name); });
-    if (found != sentence_encoder_files.end()) read_encoder(Config(files.open(*found)), task);
+    for (const char* name : sentence_encoder_files) {
+      if (!files.has(name)) continue;
+      const Config config(files.open(name));
+      read_encoder(config, task);
+      if (!config.json().empty()) break;
+    }
     if (files.has(sentence_prompts_file)) read_prompts(Config(files.open(sentence_prompts_file)));
   }
 
@@ -76,9 +86,7 @@ struct SentenceSettings {
     config.require("modality_config",
                    {{"text", {{"method", "forward"}, {"method_output_name", task.model_output}}}});
     config.require("module_output_name", task.module_output);
-    for (const char* key : {"tokenizer_args", "model_args", "config_args", "processor_kwargs", "model_kwargs",
-                            "config_kwargs", "processing_kwargs"})
-      config.require(key, Json::object());
+    require_fixed(config, fixed_settings::sentence_encoder);
     max_length = config.size("max_seq_length", 0);
     lowercase = config.get("do_lower_case", false);
   }

@@ -3,6 +3,7 @@
 #include <functional>
 
 #include "attend/backend/row_cache.hpp"
+#include "attend/models/stored_task.hpp"
 #include "attend/nn/sequence_classifier.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -16,7 +17,7 @@ struct StoredEncoder {
   RowCache words;
 
   explicit StoredEncoder(const ModelFiles& files)
-      : json(files.open("config.json")),
+      : json(read_model_config(files)),
         config(json),
         checkpoint(files),
         parameters(checkpoint, config),
@@ -28,11 +29,19 @@ struct StoredEncoder {
     parameters.token_types = RowCache(parameters.token_types).parameter();
   }
 
+  /// Whether it has a head that classifies texts. Another task's head does not count.
   bool has_head() const {
-    return checkpoint.has("linear.weight") ||
-           checkpoint.has(concat(config.family->head.classifier, ".weight"));
+    const bool stored =
+        checkpoint.has("linear.weight") || checkpoint.has(concat(config.family->head.classifier, ".weight"));
+    return stored && StoredTask(json).head() != StoredHead::other;
   }
-  HeadParameters head() const { return {checkpoint, config, parameters.prefix}; }
+
+  HeadParameters head() const {
+    const StoredTask task(json);
+    task.require_classifier();
+    if (task.head() == StoredHead::pretraining && !has_head()) task.refuse_to_classify();
+    return {checkpoint, config, parameters.prefix};
+  }
 
   /// A function that frees the word embeddings that were read so far.
   std::function<void()> word_evictor() const {

@@ -3,7 +3,7 @@
 
 #include <string>
 
-#include "attend/io/json.hpp"
+#include "attend/io/fixed_settings.hpp"
 #include "attend/nn/activation_config.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 
@@ -17,7 +17,7 @@ struct DecoderConfig {
   RopeAttentionConfig attention;
   Activation activation = Activation::silu;
   double epsilon = 1e-6;
-  bool tied = false;  ///< the output head is the embedding table
+  bool tied = false;  ///< the output head and the embedding table need be stored only once
 
   explicit DecoderConfig(const Config& config) {
     refuse_unsupported(config);
@@ -45,9 +45,13 @@ struct DecoderConfig {
   static void refuse_unsupported(const Config& config) {
     if (const auto type = config.get<std::string>("model_type"); type != "llama")
       throw FileError(config.name(), ": the model_type \"", type, "\" cannot generate text; llama can");
-    for (const char* key : {"attention_bias", "mlp_bias", "quantization_config"}) {
-      if (config.get(key, Json(false)) != false)
-        throw FileError(config.name(), ": \"", key, "\" is set, and that is not supported");
+    require_fixed(config, fixed_settings::model);
+    require_fixed(config, fixed_settings::llama);
+    const Index positions = config.size("max_position_embeddings");
+    if (config.size("sliding_window", positions) < positions)
+      config.refuse("sliding_window", "none, since attention in a window is not supported");
+    for (const std::string& type : config.list<std::string>("layer_types")) {
+      if (type != "full_attention") config.refuse("layer_types", "only \"full_attention\"");
     }
   }
 

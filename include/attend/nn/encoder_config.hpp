@@ -8,7 +8,7 @@
 #include <string_view>
 #include <vector>
 
-#include "attend/io/json.hpp"
+#include "attend/io/fixed_settings.hpp"
 #include "attend/nn/activation_config.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -82,11 +82,18 @@ struct EncoderConfig {
   EncoderDropout dropout;
 
   explicit EncoderConfig(const Config& config) : family(&family_of(config)) {
+    require_fixed(config, fixed_settings::model);
+    require_fixed(config, fixed_settings::encoder);
+    // Transformers takes BERT's names for these three in every family, and ahead of the family's own.
+    const auto size = [&](const char* EncoderFamily::Keys::*key) {
+      const char* usual = EncoderFamily().keys.*key;
+      return config.size(config.has(usual) ? usual : family->keys.*key);
+    };
     vocabulary = config.size("vocab_size");
     positions = config.size("max_position_embeddings");
-    width = config.size(family->keys.width);
-    layers = config.size(family->keys.layers);
-    heads = config.size(family->keys.heads);
+    width = size(&EncoderFamily::Keys::width);
+    layers = size(&EncoderFamily::Keys::layers);
+    heads = size(&EncoderFamily::Keys::heads);
     ffn_width = config.size(family->keys.ffn_width);
     activation = read_activation(config, family->keys.activation, "gelu");
     padding = config.get("pad_token_id", family->counts_from_padding ? 1 : 0);
@@ -102,10 +109,6 @@ struct EncoderConfig {
       throw FileError(config.name(), ": ", heads, " heads do not divide the width ", width);
     if (family->counts_from_padding && (padding < 0 || max_length() < 1))
       throw FileError(config.name(), ": \"pad_token_id\" is ", padding, ", expected 0 to ", positions - 2);
-
-    config.require("is_decoder", false);
-    config.require("position_embedding_type", "absolute");
-    config.require("pruned_heads", Json::object());
   }
 
   /// The most tokens in a sequence.

@@ -6,7 +6,7 @@
 #include <utility>
 #include <vector>
 
-#include "attend/models/sentence_settings.hpp"
+#include "attend/models/reranking_config.hpp"
 #include "attend/tasks/text_classifier.hpp"
 
 namespace attend {
@@ -32,11 +32,10 @@ inline void sort_by_relevance(std::vector<Relevance>& results) {
 class Reranker {
  public:
   static Reranker load(const ModelFiles& files, const LoadOptions& options = {}) {
-    const SentenceSettings settings = settings_of(files);
+    const RerankingConfig settings(files);
     Reranker reranker(TextClassifier::load_with(files, options, settings.max_length, settings.lowercase),
                       settings.default_prompt);
-    if (const Index outputs = reranker.classifier_.outputs(); outputs != 1)
-      throw FileError(files.name(), " is a classifier with ", outputs, " outputs, and a reranker has one");
+    RerankingConfig::require_one_output(files, reranker.classifier_.outputs());
     return reranker;
   }
 
@@ -67,16 +66,6 @@ class Reranker {
  private:
   Reranker(TextClassifier classifier, std::string prompt)
       : classifier_(std::move(classifier)), prompt_(std::move(prompt)) {}
-
-  /// CrossEncoder reads no settings that another class has saved.
-  static SentenceSettings settings_of(const ModelFiles& files) {
-    if (!files.has(sentence_modules_file)) return {};
-    supported_modules(files, {"Transformer"}, {"Transformer"});
-    const bool own =
-        files.has(sentence_prompts_file) &&
-        Config(files.open(sentence_prompts_file)).get<std::string>("model_type", "") == "CrossEncoder";
-    return own ? SentenceSettings(files, reranking_task) : SentenceSettings();
-  }
 
   TextClassifier classifier_;
   std::string prompt_;

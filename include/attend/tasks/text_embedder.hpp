@@ -82,6 +82,7 @@ class TextEmbedder {
   const Tokenizer& tokenizer() const { return input_.tokenizer(); }
   /// The most tokens that are read of a text, with the prompt and the special ones.
   Index max_length() const { return input_.max_length(); }
+  /// Frees the word embeddings that were read so far. Later calls read what they need from the file again.
   void trim_memory() const { model_.trim_memory(); }
 
  private:

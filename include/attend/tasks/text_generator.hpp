@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <functional>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -12,9 +13,9 @@
 
 #include "attend/cpu/sum.hpp"
 #include "attend/models/factory.hpp"
+#include "attend/models/generation_config.hpp"
 #include "attend/models/sampler.hpp"
 #include "attend/nn/decoder.hpp"
-#include "attend/text/tokenizer.hpp"
 #include "attend/text/utf8.hpp"
 
 namespace attend {
@@ -35,15 +36,9 @@ class TextGenerator {
  public:
   /// `files` is a folder's path, or `ModelFiles::from_memory`.
   static TextGenerator load(const ModelFiles& files, const LoadOptions& options = {}) {
-    const Config json(files.open("config.json"));
-    const DecoderConfig config(json);
-    TextGenerator generator(Tokenizer::load(files), config, read_end_ids(files, json));
-    if (generator.tokenizer_.size() > config.vocabulary) {
-      throw FileError(files.name(), ": \"vocab_size\" is ", config.vocabulary, ", but the tokenizer has ",
-                      generator.tokenizer_.size(), " tokens");
-    }
+    TextGenerator generator{GenerationConfig(files)};
     generator.start_ = with_backend(options, [&]<class B>(const B& backend) -> Start {
-      const auto model = std::make_shared<const Decoder<B>>(config, files, backend);
+      const auto model = std::make_shared<const Decoder<B>>(generator.config_.decoder, files, backend);
       return [model](Index capacity) -> Step {
         return [model, cache = model->make_cache(capacity)](auto ids, auto logits) mutable {
           model->forward_into(logits, ids, cache);
@@ -60,8 +55,10 @@ class TextGenerator {
     if (options.max_tokens < 0)
       throw ArgumentError("generate: max_tokens is ", options.max_tokens, ", expected at least 0");
     Sampler sampler(options);
+    if (options.temperature > 0) require_fixed(config_.settings, fixed_settings::sampling);
     std::vector<TokenId> input = encode(prompt);
-    const Index count = std::min(options.max_tokens, max_length_ - std::ssize(input));
+    std::set<TokenId> seen;
+    const Index count = std::min(options.max_tokens, max_length() - std::ssize(input));
 
     Generation result;
     result.stop = count < options.max_tokens ? StopReason::context_limit : StopReason::max_tokens;
@@ -74,20 +71,22 @@ class TextGenerator {
 
     constexpr Index most_reserved = 1024;  // a generous max_tokens is seldom reached
     const Step step = start_(std::ssize(input) + std::min(count, most_reserved));
-    auto logits = Tensor<float, 1>::uninitialized({vocabulary_});
+    auto logits = Tensor<float, 1>::uninitialized({config_.decoder.vocabulary});
     while (std::ssize(result.ids) < count) {
       step(input, logits);
       if (!cpu::all_finite(logits.data(), logits.size()))
         throw Error(
             "generate: the logits are not finite, so the model's weights are damaged, or too large for fp16");
+      seen.insert(input.begin(), input.end());
+      penalize(seen, logits);
       const TokenId id = sampler.next(logits);
       result.ids.push_back(id);
-      if (std::find(end_ids_.begin(), end_ids_.end(), id) != end_ids_.end()) {
+      if (std::ranges::count(config_.end_ids, id) > 0) {
         result.stop = StopReason::end_of_text;
         break;
       }
       input = {id};
-      if (id < tokenizer_.size()) bytes += tokenizer_.decode(input);  // a model may have spare rows
+      if (id < tokenizer().size()) bytes += tokenizer().decode(input);  // a model may have spare rows
       if (!pass_on(false)) {
         result.stop = StopReason::cancelled;
         return result;
@@ -97,34 +96,29 @@ class TextGenerator {
     return result;
   }
 
-  const Tokenizer& tokenizer() const { return tokenizer_; }
+  const Tokenizer& tokenizer() const { return config_.tokenizer; }
 
   /// The most tokens of a prompt and its continuation together.
-  Index max_length() const { return max_length_; }
+  Index max_length() const { return config_.decoder.positions; }
 
  private:
   /// Reads more tokens of one text, and writes the logits of the next.
   using Step = std::function<void(std::span<const TokenId> ids, TensorView<float, 1> logits)>;
   using Start = std::function<Step(Index capacity)>;
 
-  TextGenerator(Tokenizer tokenizer, const DecoderConfig& config, std::vector<TokenId> end_ids)
-      : tokenizer_(std::move(tokenizer)),
-        end_ids_(std::move(end_ids)),
-        vocabulary_(config.vocabulary),
-        max_length_(config.positions) {}
+  explicit TextGenerator(GenerationConfig config) : config_(std::move(config)) {}
 
-  static std::vector<TokenId> read_end_ids(const ModelFiles& files, const Config& model) {
-    const std::string key = "eos_token_id", file = "generation_config.json";
-    const Config generation = files.has(file) ? Config(files.open(file)) : model;
-    const Config& config = generation.has(key) ? generation : model;
-    return config.list<TokenId>(key);
+  /// Makes the tokens that the text already has less likely, by the model's `repetition_penalty`.
+  void penalize(const std::set<TokenId>& seen, TensorView<float, 1> logits) const {
+    const auto penalty = static_cast<float>(config_.repetition_penalty);
+    for (const TokenId id : seen) logits(id) = logits(id) < 0 ? logits(id) * penalty : logits(id) / penalty;
   }
 
   std::vector<TokenId> encode(std::string_view prompt) const {
-    Encoding encoding = tokenizer_.encode(prompt, {.max_length = max_length_});
+    Encoding encoding = tokenizer().encode(prompt, {.max_length = max_length()});
     if (prompt.empty() || encoding.ids.empty()) throw ArgumentError("generate: the prompt is empty");
-    if (std::ssize(encoding.ids) == max_length_) {
-      throw ArgumentError("generate: the prompt is too long: the model's context of ", max_length_,
+    if (std::ssize(encoding.ids) == max_length()) {
+      throw ArgumentError("generate: the prompt is too long: the model's context of ", max_length(),
                           " tokens must hold it and at least one more");
     }
     return std::move(encoding.ids);
@@ -145,10 +139,7 @@ class TextGenerator {
     return characters;
   }
 
-  Tokenizer tokenizer_;
-  std::vector<TokenId> end_ids_;
-  Index vocabulary_;
-  Index max_length_;
+  GenerationConfig config_;
   Start start_;
 };
 

@@ -22,6 +22,7 @@ struct AddedToken {
   bool single_word = false;  ///< does not count next to a letter, a digit or an underscore
   bool lstrip = false;       ///< takes the whitespace before it along
   bool rstrip = false;       ///< and that after it
+  bool as_text = false;      ///< where a text spells it, it is split like other words
 };
 
 /// Finds added tokens: the leftmost, and of those the longest.
@@ -56,7 +57,7 @@ class TokenFinder {
     while (at < until && (at = next_candidate(text.substr(0, until), at)) < until) {
       const AddedToken* token = longest_prefix(text.substr(at));
       const std::size_t begin = std::exchange(at, at + (token ? token->content.size() : 1));
-      if (!token || (token->single_word && touches_word(text, begin, at))) continue;
+      if (!token || token->as_text || (token->single_word && touches_word(text, begin, at))) continue;
       Match match{begin, at, token->id};
       if (token->lstrip) match.begin = from + unicode::trim_end(text.substr(from, begin - from)).size();
       if (token->rstrip) match.end = unicode::skip_spaces(text, at);

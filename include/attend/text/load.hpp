@@ -41,10 +41,13 @@ inline std::string step_names(const std::vector<Config>& steps) {
 }
 
 inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::vector<Config>& splits,
-                                              Vocabulary vocabulary) {
+                                              Vocabulary vocabulary, const TokenizerConfig& config) {
   require_kind(model, "WordPiece pre-tokenizer", step_names(splits), {"BertPreTokenizer"});
   WordPieceOptions options;
-  options.unknown = require_token(vocabulary, model.get<std::string>("unk_token"), model.name());
+  const bool restated = config.is(TokenizerClass::Kind::bert) && config.settings().has("unk_token");
+  const auto unknown =
+      restated ? config.special_token("unk_token").content : model.get<std::string>("unk_token");
+  options.unknown = require_token(vocabulary, unknown, model.name());
   options.prefix = model.get("continuing_subword_prefix", options.prefix);
   checked_token(options.prefix, model.name());
   options.max_word_characters = model.size("max_input_chars_per_word", options.max_word_characters);
@@ -88,6 +91,22 @@ inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Co
   return std::make_unique<Bpe>(std::move(vocabulary), std::move(merges), options);
 }
 
+/// BERT's and RoBERTa's classes put two tokens around a text in their own way, also where tokenizer.json has
+/// none, and tokenizer_config.json may name them. A longer template stays as it is.
+inline void apply_class_templates(const TokenizerConfig& config, Pipeline& pipeline) {
+  const bool bert = config.is(TokenizerClass::Kind::bert);
+  const Template& stored = pipeline.single;
+  if (stored.before.size() > 1 || stored.after.size() != stored.before.size()) return;
+  const auto id = [&](const char* key, const std::vector<TokenId>& side, const char* usual) {
+    if (config.settings().has(key)) return pipeline.find(config.special_token(key).content);
+    return side.empty() ? pipeline.find(usual) : side.front();
+  };
+  const TokenId cls = id("cls_token", stored.before, bert ? "[CLS]" : "<s>");
+  const TokenId sep = id("sep_token", stored.after, bert ? "[SEP]" : "</s>");
+  if (cls != no_token && sep != no_token)
+    (bert ? use_bert_templates : use_roberta_templates)(cls, sep, pipeline);
+}
+
 inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& config) {
   TokenizerJson json(file);
   const Config root = json.take_settings(), model(root.at("model"), root.name());
@@ -105,7 +124,7 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   pipeline.normalizer.lowercase |= config.forces_lowercase();
   const std::vector<Config> splits = read_steps(root, "pre_tokenizer", "pretokenizers");
   pipeline.model = kind == "BPE" ? read_bpe(model, splits, json, config)
-                                 : read_word_piece(model, splits, json.take_vocabulary());
+                                 : read_word_piece(model, splits, json.take_vocabulary(), config);
   if (pipeline.model->vocabulary().size() == 0) throw FileError(root.name(), " has no vocabulary");
 
   DeclaredTokens added;
@@ -114,6 +133,8 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   }
   config.add_tokens(std::move(added), pipeline);
   read_post_processor(read_steps(root, "post_processor", "processors"), pipeline);
+  if (config.is(kind == "BPE" ? TokenizerClass::Kind::roberta : TokenizerClass::Kind::bert))
+    apply_class_templates(config, pipeline);
   pipeline.keeps_end = config.truncates_left(root.section("truncation"));
   return pipeline;
 }
@@ -133,9 +154,7 @@ inline void add_special_tokens(const TokenizerConfig& config,
 }
 
 inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
-  // Other classes keep a vocab.txt too, and split words in their own ways.
-  require_kind(config.settings(), "tokenizer class for vocab.txt", config.tokenizer_class("BertTokenizer"),
-               {"BertTokenizer", "DistilBertTokenizer", "ElectraTokenizer", "MobileBertTokenizer"});
+  config.require_class_for(file, TokenizerClass::Kind::bert);
   config.set_defaults({{"unk_token", "[UNK]"},
                        {"sep_token", "[SEP]"},
                        {"pad_token", "[PAD]"},
@@ -171,9 +190,7 @@ inline void check_merges_are_whole(const Pipeline& pipeline, const std::vector<B
 }
 
 inline Pipeline load_vocab_json(const File& file, const File& merges_file, TokenizerConfig config) {
-  // These files do not say how words are split, and models of GPT-2's class differ in that.
-  require_kind(config.settings(), "tokenizer class without tokenizer.json",
-               config.tokenizer_class("RobertaTokenizer"), {"RobertaTokenizer"});
+  config.require_class_for(file, TokenizerClass::Kind::roberta);
   config.set_defaults({{"bos_token", "<s>"},
                        {"eos_token", "</s>"},
                        {"cls_token", "<s>"},
@@ -202,13 +219,16 @@ inline std::string vocabulary_file(const ModelFiles& files) {
                   "tokenizer's files from the model that this one was trained from");
 }
 
-inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
+inline Pipeline load_pipeline(const ModelFiles& files, const TokenizerConfig& config) {
   const std::string name = vocabulary_file(files);
   const File file = files.open(name);
-  TokenizerConfig config(files, lowercase);
   if (name == "tokenizer.json") return load_tokenizer_json(file, config);
-  if (name == "vocab.txt") return load_vocab_txt(file, std::move(config));
-  return load_vocab_json(file, files.open("merges.txt"), std::move(config));
+  if (name == "vocab.txt") return load_vocab_txt(file, config);
+  return load_vocab_json(file, files.open("merges.txt"), config);
+}
+
+inline Pipeline load_pipeline(const ModelFiles& files, bool lowercase = false) {
+  return load_pipeline(files, TokenizerConfig(files, lowercase));
 }
 
 }  // namespace attend::inline ATTEND_ISA::text

@@ -41,6 +41,9 @@ class Tokenizer {
     return Tokenizer(text::load_pipeline(files, lowercase));
   }
 
+  explicit Tokenizer(text::Pipeline pipeline)
+      : pipeline_(std::make_shared<const text::Pipeline>(std::move(pipeline))) {}
+
   Encoding encode(std::string_view text, const EncodeOptions& options = {}) const {
     text::TokenStream stream(*pipeline_);
     return encode_with(stream, text, options);
@@ -109,9 +112,6 @@ class Tokenizer {
  private:
   using Ids = std::span<const TokenId>;
   static constexpr Index all = std::numeric_limits<Index>::max();
-
-  explicit Tokenizer(text::Pipeline pipeline)
-      : pipeline_(std::make_shared<const text::Pipeline>(std::move(pipeline))) {}
 
   static Index bytes_of(std::string_view text) { return std::ssize(text); }
   static Index bytes_of(const TextPair& pair) { return std::ssize(pair.first) + std::ssize(pair.second); }

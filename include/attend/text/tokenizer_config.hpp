@@ -11,8 +11,9 @@
 #include <utility>
 #include <vector>
 
-#include "attend/io/json.hpp"
+#include "attend/io/fixed_settings.hpp"
 #include "attend/text/pipeline.hpp"
+#include "attend/text/tokenizer_class.hpp"
 #include "attend/text/vocabulary_files.hpp"
 
 namespace attend::inline ATTEND_ISA::text {
@@ -44,6 +45,11 @@ class TokenizerConfig {
  public:
   TokenizerConfig(const ModelFiles& files, bool lowercase)
       : settings_(read(files, "tokenizer_config.json")), lowercase_(lowercase) {
+    const Config model = read(files, "config.json");
+    model_type_ = model.get<std::string>("model_type", "");
+    stated_class_ = stated_class(settings_.has("tokenizer_class") ? settings_ : model);
+    class_ = stated_class_ != nullptr ? stated_class_ : class_of_model_type(model_type_);
+    require_fixed(settings_, fixed_settings::tokenizer);
     if (settings_.has("added_tokens_decoder")) {
       for (const auto& item : settings_.at("added_tokens_decoder").items()) {
         const char *begin = item.key().data(), *end = begin + item.key().size();
@@ -72,10 +78,24 @@ class TokenizerConfig {
   /// Whether text is lowercased whatever the files say.
   bool forces_lowercase() const { return lowercase_; }
 
-  /// The class that Transformers would load, without "Fast" at its end.
-  std::string tokenizer_class(const std::string& fallback) const {
-    const std::string name = settings_.get("tokenizer_class", fallback);
-    return name.ends_with("Fast") ? name.substr(0, name.size() - 4) : name;
+  bool is(TokenizerClass::Kind kind) const { return class_ != nullptr && class_->kind == kind; }
+
+  /// `file` holds tokens and does not say how words are split, so the class must be of the `kind` that
+  /// attend reads it as. Where the files name none, a model of one family may have the tokens of another.
+  void require_class_for(const File& file, TokenizerClass::Kind kind) const {
+    const bool either =
+        model_type_.empty() || is(TokenizerClass::Kind::bert) || is(TokenizerClass::Kind::roberta);
+    if (stated_class_ != nullptr ? is(kind) : either) return;
+    throw FileError(file.name(), " does not say how ",
+                    class_ != nullptr ? concat(class_->name) : concat("the model_type ", shown(model_type_)),
+                    " splits words; save the tokenizer with Transformers, which writes tokenizer.json");
+  }
+
+  /// Transformers cuts at the tokenizer's limit, which is often absent, or written as 1e30 or Infinity.
+  Index length_limit(Index most) const {
+    const char* key = settings_.json().contains("model_max_length") ? "model_max_length" : "max_len";
+    const double limit = is_tagged_float(settings_.get(key, Json())) ? 0 : settings_.get(key, 0.0);
+    return limit >= 1 && limit < static_cast<double>(most) ? static_cast<Index>(limit) : most;
   }
 
   /// Whether Transformers hands token types to the model. `otherwise` holds if the files name no class.
@@ -84,12 +104,7 @@ class TokenizerConfig {
       const auto names = settings_.list<std::string>("model_input_names");
       return std::find(names.begin(), names.end(), "token_type_ids") != names.end();
     }
-    const std::string name = tokenizer_class("");
-    for (const char* untyped :
-         {"DistilBertTokenizer", "RobertaTokenizer", "GPT2Tokenizer", "MPNetTokenizer"}) {
-      if (name == untyped) return false;
-    }
-    return name.empty() ? otherwise : !is_generic();
+    return class_ != nullptr ? class_->gives_token_types : otherwise;
   }
 
   /// Names those special tokens that the files do not.
@@ -149,7 +164,9 @@ class TokenizerConfig {
     }
 
     std::vector<AddedToken> raw, normalized;
+    const bool splits_special = settings_.get("split_special_tokens", false);
     for (auto [id, token] : pipeline.added) {
+      token.as_text = splits_special && token.special;
       if (token.normalized) token.content = normalize(token.content, pipeline.normalizer);
       if (!token.content.empty()) (token.normalized ? normalized : raw).push_back(std::move(token));
     }
@@ -162,15 +179,17 @@ class TokenizerConfig {
     return files.has(name) ? Config(files.open(name)) : Config(Json::object(), name);
   }
 
-  bool is_generic() const {
-    return tokenizer_class("") == "PreTrainedTokenizer" || tokenizer_class("") == "TokenizersBackend";
-  }
+  bool is_generic() const { return is(TokenizerClass::Kind::generic); }
 
   std::vector<AddedToken> special_tokens() const {
     std::vector<AddedToken> tokens;
     for (const char* key :
          {"bos_token", "eos_token", "unk_token", "sep_token", "pad_token", "cls_token", "mask_token"}) {
       if (settings_.has(key)) tokens.push_back(special_token(key));
+    }
+    for (const auto& item : settings_.json().items()) {  // a model may name tokens of its own
+      const bool is_token = item.value().is_string() || item.value().contains("content");
+      if (is_token && item.key().ends_with("_token")) tokens.push_back(special_token(item.key()));
     }
     for (const char* key : {"additional_special_tokens", "extra_special_tokens"}) {
       for (const Json& token : settings_.get<Json>(key, nullptr))
@@ -181,6 +200,9 @@ class TokenizerConfig {
 
   Config settings_;
   bool lowercase_;
+  std::string model_type_;
+  const TokenizerClass *stated_class_ = nullptr,
+                       *class_ = nullptr;  ///< the second may follow from the model_type
   DeclaredTokens declared_;
 };
 
