@@ -4,6 +4,8 @@
 #include "attend/models/embedding_config.hpp"
 #include "attend/models/encoder_model.hpp"
 #include "attend/models/factory.hpp"
+#include "attend/models/label_matcher.hpp"
+#include "attend/models/label_name.hpp"
 #include "attend/models/labels.hpp"
 #include "attend/models/load_options.hpp"
 #include "attend/models/pooling.hpp"

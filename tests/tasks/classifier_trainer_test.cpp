@@ -39,6 +39,27 @@ TEST(ClassifierTrainer, ResumeRefusesAnotherRun) {
   EXPECT_THAT([&] { run.start().resume(dir.write("newer", bytes)); }, fails_with("format version 7"));
 }
 
+TEST(ClassifierTrainer, ResumesFormat1WithTheHeadThatItKept) {
+  // Version 0.1.0 kept the base's head for these labels, wrote the checkpoint after step 2, and had these
+  // losses.
+  const auto file = fixture("training/format-1/merged.checkpoint");
+  const TrainingSet data{
+      {"awful film", "the plot is fine", "a great cast", "so dull", "not bad", "good music"},
+      {0, 0, 1, 0, 1, 1},
+      {"1.1", "2.5"}};
+  EXPECT_EQ(ClassifierTrainer::checkpoint_labels(file), data.label_names);
+  ClassifierTrainer trainer(fixture("models/distilbert"), data,
+                            {.epochs = 2,
+                             .batch_size = 2,
+                             .learning_rate = 0.01,
+                             .schedule = Schedule::constant,
+                             .freeze_encoder = true});
+  trainer.resume(file);
+  EXPECT_TRUE(trainer.run());
+  EXPECT_THAT(trainer.losses(), ::testing::Pointwise(::testing::DoubleNear(2e-3),
+                                                     {0.03338, 0.02954, 0.03263, 1.20632, 0.07327, 0.25628}));
+}
+
 TEST(ClassifierTrainer, RefusesBadDataAndOptions) {
   const auto expect_refused = [](const char* cause, void (*change)(TrainingSet&, TrainOptions&)) {
     TrainingRun run("distilbert");

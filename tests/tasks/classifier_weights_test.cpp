@@ -56,15 +56,39 @@ TEST(ClassifierWeights, AKeptHeadFollowsItsLabelsNames) {
   }
 }
 
-TEST(ClassifierWeights, OtherNamesMatchInAnyCaseOrByPosition) {
-  TrainingRun run("distilbert");
-  const auto index_with = [&](std::vector<std::string> names) {
+TEST(ClassifierWeights, AHeadIsKeptOnlyForLabelsThatMatchIt) {
+  // For each label, the row of the base's head that it starts from, or -1.
+  const auto rows_for = [](const char* model, std::vector<std::string> names) {
+    TrainingRun run(model);
     run.data.label_names = std::move(names);
-    return run.start().classify(run.data.texts).front().index;
+    const ClassifierTrainer trainer = run.start();
+    const std::string ours = saved_weights(trainer).at("classifier.weight");
+    const std::string stored = EditableModel(model).tensors.at("classifier.weight").bytes;
+    const std::size_t size = ours.size() / run.data.label_names.size();
+    std::vector<int> rows;
+    for (std::size_t at = 0; at < ours.size(); at += size) {
+      const std::size_t found = stored.find(ours.substr(at, size));
+      rows.push_back(found == std::string::npos ? -1 : static_cast<int>(found / size));
+    }
+    EXPECT_EQ(trainer.kept_labels().empty(), rows.front() < 0);
+    return rows;
   };
-  const int stored = index_with({"NEGATIVE", "POSITIVE"});
-  EXPECT_EQ(index_with({"positive", "negative"}), 1 - stored);
-  EXPECT_EQ(index_with({"no", "yes"}), stored);
+  using Rows = std::vector<int>;
+  EXPECT_EQ(rows_for("distilbert", {"positive", "negative"}), (Rows{1, 0}));
+  EXPECT_EQ(rows_for("distilbert", {"pos", "neg"}), (Rows{1, 0}));
+  EXPECT_EQ(rows_for("distilbert", {"1", "0"}), (Rows{1, 0}));
+  EXPECT_EQ(rows_for("distilbert", {"happy", "sad"}), (Rows{-1, -1}));
+  EXPECT_EQ(rows_for("distilbert", {"positive", "other"}), (Rows{-1, -1}));
+  EXPECT_EQ(rows_for("distilbert", {"1", "2"}), (Rows{-1, -1}));
+  EXPECT_EQ(rows_for("bert", {"good", "bad", "mix"}), (Rows{2, 0, 1}));
+  EXPECT_EQ(rows_for("bert", {"0", "1", "2"}), (Rows{-1, -1, -1}));
+}
+
+TEST(ClassifierWeights, ALinearHeadIsNewForOtherLabels) {
+  TrainingRun run("distilbert-linear-head");
+  const auto kept = saved_weights(run.start());
+  run.data.label_names = {"happy", "sad"};
+  EXPECT_FALSE(saved_weights(run.start()) == kept);
 }
 
 TEST(ClassifierWeights, ANewHeadIsSeededAndBertKeepsItsPooler) {

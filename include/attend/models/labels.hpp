@@ -4,8 +4,10 @@
 #include <algorithm>
 #include <cmath>
 #include <cstdint>
+#include <set>
 #include <span>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "attend/io/json.hpp"
@@ -53,6 +55,11 @@ class Labels {
         const Json& name = names.at(std::to_string(i));
         names_.push_back(name.is_string() ? name.get<std::string>() : name.dump());
       }
+    }
+    for (std::set<std::string_view> seen; const std::string& name : names_) {
+      if (seen.insert(name).second) continue;
+      throw FileError(config.name(), ": \"id2label\" has the name \"", excerpt(name),
+                      "\" twice; give each label a name of its own there");
     }
   }
 

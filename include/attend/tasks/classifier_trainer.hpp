@@ -25,15 +25,12 @@ namespace attend::inline ATTEND_ISA {
 /// same bits at any thread count. Use it from one thread at a time.
 class ClassifierTrainer {
  public:
-  /// It keeps no reference to its arguments. A template, so that only programs that train compile the
-  /// backward kernels.
-  template <Use Purpose = Use::training>
+  /// It keeps no reference to its arguments.
   ClassifierTrainer(const ModelFiles& base, const TrainingSet& data, const TrainOptions& options = {})
       : options_(checked(data, options)),
         weights_(base, data.label_names, options_),
-        batches_(data, classifier().tokenizer(), classifier().max_length(), options_),
-        optimizer_(weights_.variables(), options_.optimizer, options_.load.executor),
-        make_pass_(&make_pass<Purpose>) {}
+        batches_(data, TextInput(base, weights_.config(), 0, false), options_),
+        optimizer_(weights_.variables(), options_.optimizer, options_.load.executor) {}
 
   /// Takes the steps that are left, and calls `on_step` after each, which may call the other methods.
   /// If that returns false the run pauses, until it is called again. Returns whether training is complete.
@@ -48,6 +45,9 @@ class ClassifierTrainer {
   /// One for each step so far, those before a `resume` included.
   const std::vector<double>& losses() const { return losses_; }
   Index total_steps() const { return batches_.steps(); }
+
+  /// Each label with the label of the base model's head that it started from. Empty if the head is new.
+  const std::vector<LabelMatch>& kept_labels() const { return weights_.kept_labels(); }
 
   /// What the model would answer if it were saved now and loaded.
   std::vector<Prediction> classify(std::span<const std::string> texts) const {
@@ -75,6 +75,13 @@ class ClassifierTrainer {
     losses_ = load_training_checkpoint(file, settings(), weights_.variables(), optimizer_, total_steps());
   }
 
+  /// The label names of the run that a checkpoint is from.
+  static std::vector<std::string> checkpoint_labels(const std::filesystem::path& file) {
+    const Config metadata(Safetensors(File::open(file)).metadata(), file.string());
+    const Json settings = parse_json(metadata.get<std::string>("settings"), file.string());
+    return Config(settings, file.string()).list<std::string>("label_names");
+  }
+
  private:
   /// Adds a part of a batch to the gradients, and returns its share of the loss.
   using Pass = std::function<double(const TrainingBatches::Part&)>;
@@ -95,11 +102,10 @@ class ClassifierTrainer {
     return options;
   }
 
-  template <Use Purpose>
   static Pass make_pass(const ClassifierWeights& weights, const LoadOptions& options) {
     const EncoderParameters encoder(weights.variables(), weights.config());
     const HeadParameters head(weights.variables(), weights.config(), encoder.prefix);
-    return with_backend<Purpose>(options, [&]<class B>(const B& device) -> Pass {
+    return with_backend<Use::training>(options, [&]<class B>(const B& device) -> Pass {
       using Recorder = Recording<typename B::Element, B>;
       const Recorder backend(device);
       const auto model =
@@ -129,7 +135,7 @@ class ClassifierTrainer {
     snapshot_.reset();
     if (!pass_) {
       os::return_free_memory();
-      pass_ = make_pass_(weights_, options_.load);
+      pass_ = make_pass(weights_, options_.load);
     }
     double loss = 0;
     for (const TrainingBatches::Part& part : batches_.parts(step)) loss += pass_(part);
@@ -197,7 +203,6 @@ class ClassifierTrainer {
   mutable std::unique_ptr<Snapshot> snapshot_;
   TrainingBatches batches_;
   AdamW optimizer_;
-  Pass (*make_pass_)(const ClassifierWeights&, const LoadOptions&);
   std::vector<double> losses_;
 };
 

@@ -1,18 +1,17 @@
 #pragma once
 
-#include <algorithm>
 #include <cmath>
 #include <map>
 #include <memory>
-#include <numeric>
 #include <optional>
-#include <set>
 #include <string>
 #include <utility>
 #include <vector>
 
 #include "attend/io/model_writer.hpp"
+#include "attend/models/label_matcher.hpp"
 #include "attend/models/labels.hpp"
+#include "attend/models/stored_encoder.hpp"
 #include "attend/train/linear_head.hpp"
 #include "attend/train/train_options.hpp"
 
@@ -36,11 +35,10 @@ class ClassifierWeights {
       throw ArgumentError("TrainOptions: a linear head on this model can have at most ", config_.width / 2,
                           " labels, and got ", label_count());
     }
-    const Checkpoint checkpoint(base);
-    const std::string stored_prefix = EncoderParameters(checkpoint, config_).prefix;
-    static_cast<void>(
-        EncoderParameters(Copier{checkpoint, stored_prefix, *this, !options.freeze_encoder}, config_));
-    add_head(checkpoint, stored_prefix, options.head);
+    const StoredEncoder stored(base);
+    const Copier copier{stored.checkpoint, stored.parameters.prefix, *this, !options.freeze_encoder};
+    static_cast<void>(EncoderParameters(copier, config_));
+    add_head(stored, options.head);
 
     files_["config.json"] = saved_config().dump(2) + "\n";
     for (const char* name : tokenizer_file_names) {
@@ -49,11 +47,14 @@ class ClassifierWeights {
     // Without a limit, Transformers' tokenizer would not cut texts to what the model takes.
     files_.try_emplace("tokenizer_config.json",
                        Json{{"model_max_length", config_.max_length()}}.dump(2) + "\n");
+    with_files([](const auto&) {});  // weights that could not be saved are refused now, and not after the run
   }
 
   const EncoderConfig& config() const { return config_; }
   const Variables<>& variables() const { return variables_; }
   const std::string& config_text() const { return files_.at("config.json"); }
+  /// Which of the base's labels each of ours took its weights from. Empty if the head is new.
+  const std::vector<LabelMatch>& kept_labels() const { return kept_labels_; }
 
   /// Calls `use` with the contents of the model's files by name, which refer to the variables' memory.
   void with_files(const auto& use) const {
@@ -108,31 +109,28 @@ class ClassifierWeights {
     variables_.add(name + ".bias", {outputs}, std::move(layer.bias), true);
   }
 
-  void add_head(const Checkpoint& checkpoint, const std::string& stored_prefix, Head kind) {
-    const std::string pooler = pooler_name(stored_prefix);
+  void add_head(const StoredEncoder& base, Head kind) {
+    const Checkpoint& checkpoint = base.checkpoint;
+    const std::string pooler = pooler_name(base.parameters.prefix);
     const bool has_pooler = checkpoint.has(pooler + ".weight");
     const bool has_classifier = checkpoint.has(classifier_name() + ".weight");
-    std::optional<Affine> linear, classifier;
-    if (checkpoint.has("linear.weight") || (has_pooler && has_classifier)) {
-      const HeadParameters head(checkpoint, config_, stored_prefix);
+    std::optional<Affine> linear;
+    std::optional<Layer> kept;
+    if (base.has_head() && (has_pooler || checkpoint.has("linear.weight"))) {
+      const HeadParameters head = base.head();
       linear = linear_head::recover(head, config_);
-      if (!linear) classifier = head.classifier;
+      if (linear.has_value() == (kind == Head::linear))
+        kept = matched(head, linear.value_or(head.classifier));
     }
-    const auto fits = [](const std::optional<Affine>& layer, Index rows) {
-      return layer && layer->weight.rows == rows;
-    };
-    if (kind == Head::linear) {
-      const Index outputs = linear_head::outputs(label_count());
-      return add("linear", fits(linear, outputs) ? in_our_order(*linear) : uniform_layer(outputs));
-    }
+    if (kind == Head::linear)
+      return add("linear", kept ? std::move(*kept) : uniform_layer(linear_head::outputs(label_count())));
     if (has_pooler && (!linear || !has_classifier)) {
-      const Affine kept = Affine::linear(checkpoint, pooler, config_.width, config_.width);
-      add(pooler_name(prefix_), {kept.weight.tensor(), kept.bias.tensor()});
+      const Affine stored = Affine::linear(checkpoint, pooler, config_.width, config_.width);
+      add(pooler_name(prefix_), {stored.weight.tensor(), stored.bias.tensor()});
     } else {
       add(pooler_name(prefix_), normal_layer(config_.width));
     }
-    add(classifier_name(),
-        fits(classifier, label_count()) ? in_our_order(*classifier) : normal_layer(label_count()));
+    add(classifier_name(), kept ? std::move(*kept) : normal_layer(label_count()));
   }
 
   std::uint64_t next_seed() { return derive_seed(seed_, SeedUse::initial_values, draws_++); }
@@ -150,29 +148,18 @@ class ClassifierWeights {
             random_uniform({1, outputs}, {next_seed(), -bound, bound}, *executor_)};
   }
 
-  /// For each of our labels, the base's: by name, in any case, if all are there, and otherwise by position.
-  std::vector<Index> stored_order(Index outputs) const {
-    const auto lower = [](std::string name) {
-      for (char& c : name) c = c >= 'A' && c <= 'Z' ? static_cast<char>(c - 'A' + 'a') : c;
-      return name;
-    };
-    const std::vector<std::string> stored = Labels(json_, outputs, outputs == 1).names();
-    std::map<std::string, Index> exact, folded;
-    for (Index i = 0; i < std::ssize(stored); ++i) exact[stored[i]] = folded[lower(stored[i])] = i;
-    std::vector<Index> by_position(labels_.size()), by_name;
-    std::iota(by_position.begin(), by_position.end(), 0);
-    for (const std::string& name : labels_) {
-      if (exact.contains(name)) {
-        by_name.push_back(exact[name]);
-      } else if (folded.contains(lower(name))) {
-        by_name.push_back(folded[lower(name)]);
-      }
-    }
-    return std::set(by_name.begin(), by_name.end()).size() == labels_.size() ? by_name : by_position;
+  /// The last layer of the base's head with its rows in our labels' order, if those are the head's labels.
+  std::optional<Layer> matched(const HeadParameters& head, const Affine& last) {
+    if (head.outputs() != (head.linear() ? linear_head::outputs(label_count()) : label_count()))
+      return std::nullopt;
+    const std::vector<std::string> names = Labels(json_, head.outputs(), head.linear()).names();
+    const auto order = LabelMatcher::one_to_one(labels_, names);
+    if (!order || names.size() != labels_.size()) return std::nullopt;
+    for (Index i = 0; i < label_count(); ++i) kept_labels_.push_back({labels_[i], names[(*order)[i]]});
+    return reordered(last, {order->begin(), order->end()});
   }
 
-  Layer in_our_order(const Affine& stored) const {
-    const std::vector<Index> order = stored_order(stored.weight.rows);
+  Layer reordered(const Affine& stored, const std::vector<Index>& order) const {
     if (stored.weight.rows == 1) {
       const float sign = order.front() == 0 ? 1 : -1;
       return {stored.weight.scaled(sign).tensor(), stored.bias.scaled(sign).tensor()};
@@ -207,6 +194,7 @@ class ClassifierWeights {
   Config json_;
   EncoderConfig config_;
   std::vector<std::string> labels_;
+  std::vector<LabelMatch> kept_labels_;
   std::uint64_t seed_;
   Index draws_ = 0;
   std::shared_ptr<Executor> executor_;

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "attend/backend/token_batch.hpp"
-#include "attend/text/tokenizer.hpp"
+#include "attend/models/text_input.hpp"
 #include "attend/train/tape.hpp"
 #include "attend/train/train_options.hpp"
 
@@ -35,11 +35,10 @@ class TrainingBatches {
     PassOptions pass{};
   };
 
-  TrainingBatches(const TrainingSet& data, const Tokenizer& tokenizer, Index max_length,
-                  const TrainOptions& options)
+  TrainingBatches(const TrainingSet& data, const TextInput& input, const TrainOptions& options)
       : options_(options),
-        texts_(tokenizer.encode(std::vector<std::string_view>(data.texts.begin(), data.texts.end()),
-                                {.max_length = max_length}, *options.load.make_executor())),
+        texts_(input.tokenizer().encode(std::vector<std::string_view>(data.texts.begin(), data.texts.end()),
+                                        {.max_length = input.max_length()}, *options.load.make_executor())),
         labels_(data.labels),
         label_names_(data.label_names),
         per_epoch_(ceil_div(std::ssize(texts_), options.batch_size)),
