@@ -47,16 +47,15 @@ int run(int argc, char** argv) {
 
   add_command("classify", "Label each text", default_classifier, [&](CLI::App& command) {
     add_texts(command, input);
+    add_pair_column(command, input);
     add_table_output(command, options.output);
     add_windows(command, windows);
     command.callback([&] { classify(options, input, windows); });
   });
   add_command("evaluate", "Score a classifier on labelled texts", default_classifier, [&](CLI::App& command) {
     add_labelled_input(command, input);
-    command
-        .add_option("--labels", labels,
-                    "The input's names for the model's labels, in order, such as bad,good")
-        ->delimiter(',');
+    add_pair_column(command, input);
+    add_labels(command, labels, "The input's names for the model's labels, in order, such as bad,good");
     command.add_option("-o,--output", options.output.path,
                        "Write each prediction to this .csv, .tsv or .jsonl file");
     add_windows(command, windows);
@@ -64,7 +63,7 @@ int run(int argc, char** argv) {
   });
   add_command("embed", "Turn each text into a vector", default_embedder, [&](CLI::App& command) {
     add_texts(command, input);
-    add_table_output(command, options.output);
+    add_table_output(command, options.output, ".npy, .csv, .tsv or .jsonl");
     add_prompt(command, prompt);
     command.callback([&] { embed(options, input, prompt); });
   });
@@ -87,12 +86,14 @@ int run(int argc, char** argv) {
   add_command("train", "Fine-tune a classifier on labelled texts", default_encoder, [&](CLI::App& command) {
     add_labelled_input(command, input);
     command.add_option("-o,--output", options.output.path, "The folder to save the model in")->required();
+    add_pair_column(command, input);
     add_training(command, training);
     command.callback([&] { train(options, input, training); });
   });
   add_command("tokenize", "Split each text into the model's tokens", default_classifier,
               [&](CLI::App& command) {
                 add_texts(command, input);
+                add_pair_column(command, input);
                 command.callback([&] { tokenize(options, input); });
               });
   add_command("generate", "Continue each prompt", default_generator, [&](CLI::App& command) {

@@ -13,8 +13,8 @@ int main(int argc, char** argv) try {
   if (argc < 4 || argc > 5) throw Error("usage: imdb_finetune MODEL TRAIN TEST [OUTPUT_FOLDER]");
   const char* output = argv[4];
   if (output) ClassifierTrainer::check_output(output, false);
-  const cli::TrainingData data({.path = argv[2]});
-  const TrainingSet test = data.read_evaluation({.path = argv[3]});
+  const cli::TrainingData data({.path = argv[2], .paired = true});
+  const cli::MatchedSet test = data.read_evaluation({.path = argv[3], .paired = true});
 
   ClassifierTrainer trainer(cli::model_folder(argv[1]), data.training(),
                             {.epochs = 1,

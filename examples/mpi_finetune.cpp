@@ -25,7 +25,7 @@ int main(int argc, char** argv) try {
   const bool leader = options.rank == 0;
   if (leader) ClassifierTrainer::check_output(argv[3], false);
 
-  const cli::TrainingData data({.path = argv[2]});
+  const cli::TrainingData data({.path = argv[2], .paired = true});
   ClassifierTrainer trainer(cli::model_folder(argv[1]), data.training(), options);
   trainer.run([&](const TrainStep& step) {
     if (leader) std::cout << "step " << step.step << "  loss " << step.loss << std::endl;

@@ -7,11 +7,12 @@
 #include "attend/runtime/cpu_count.hpp"
 #include "commands/commands.hpp"
 #include "support/output.hpp"
+#include "support/pairs.hpp"
 
 namespace attend::cli {
 
 inline int thread_count(const CommonOptions& options) {
-  return options.load.threads > 0 ? options.load.threads : usable_cpus();
+  return options.load.threads > 0 ? std::min(options.load.threads, usable_cpus()) : usable_cpus();
 }
 
 /// Enough text to keep an encoder's threads busy, and little enough to keep the progress bar moving.
@@ -27,9 +28,10 @@ inline std::string json_line(JsonObject& object, const Record& record) {
   return object.line();
 }
 
-/// Ends a record's line for people: its file or the start of its text, and whether it was cut.
+/// Ends a record's line for people: its file or the start of its texts, and whether it was cut.
 inline std::string line_end(const Record& record, bool truncated, Index max_length) {
   return concat(printable(record.file.empty() ? excerpt(record.text) : record.file),
+                is_pair(record) ? "  |  " + printable(excerpt(second_text(record))) : "",
                 truncated ? concat("  (cut to ", max_length, " tokens)") : "", '\n');
 }
 

@@ -8,6 +8,7 @@
 #include "attend/models/sampler.hpp"
 #include "attend/models/text_options.hpp"
 #include "data/reader.hpp"
+#include "hub/model_folder.hpp"
 #include "results/batch_job.hpp"
 
 namespace attend::cli {
@@ -15,8 +16,11 @@ namespace attend::cli {
 /// The flags that every subcommand takes.
 struct CommonOptions {
   std::string model = {};
+  std::string revision = {};
   LoadOptions load = {};
   OutputOptions output = {};
+
+  ModelName model_name() const { return {.id = model, .revision = revision}; }
 };
 
 void classify(const CommonOptions& options, const InputOptions& input, const ClassifyOptions& windows);

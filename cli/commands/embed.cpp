@@ -1,19 +1,21 @@
 #include "attend/tasks/text_embedder.hpp"
 #include "commands/batches.hpp"
-#include "hub/model_folder.hpp"
+#include "results/npy.hpp"
 
 namespace attend::cli {
 
 void embed(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt) {
-  BatchJob job(input, options.output);
-  const auto embedder = TextEmbedder::load(model_folder(options.model, Parts::sentence_model), options.load);
-  job.reader().before_long_text([&] { embedder.trim_memory(); });
+  BatchJob job(input, options.output, true);
+  const auto embedder =
+      TextEmbedder::load(model_folder(options.model_name(), Parts::sentence_model), options.load);
   if (!embedder.config().stated)
     note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");
-  Cells names{"truncated"};
+  Cells names;
+  if (job.form() != Form::npy) names.emplace_back("truncated");
   for (Index i = 0; i < embedder.dimensions(); ++i) names.push_back(concat("embedding_", i));
   job.add_columns(std::move(names));
   const auto line = [&](const Record& record, const Embedding& embedding) {
+    if (job.form() == Form::npy) return npy_row(embedding.values);
     if (job.form() == Form::table) {
       Cells cells{boolean_cell(embedding.truncated)};
       for (const float value : embedding.values) cells.push_back(shortest(value));
@@ -29,13 +31,17 @@ void embed(const CommonOptions& options, const InputOptions& input, const EmbedO
     return concat(values, "... (", embedding.values.size(), " values)  ",
                   line_end(record, embedding.truncated, embedder.max_length()));
   };
-  job.for_each_batch(encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
+  std::size_t truncated = 0;
+  job.run(encoder_batch_bytes(options), "embed", [&](const std::vector<Record>& batch) {
+    refuse_pairs(job.reader(), batch, "embed");
     const std::vector<Embedding> embeddings = embedder.embed(texts_of(batch), prompt);
+    truncated += std::ranges::count_if(embeddings, &Embedding::truncated);
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) output += line(batch[i], embeddings[i]);
     return output;
   });
-  job.finish();
+  if (job.form() == Form::npy && truncated > 0)
+    note(concat("texts cut to ", embedder.max_length(), " tokens: ", truncated));
 }
 
 }  // namespace attend::cli

@@ -3,8 +3,8 @@
 #include "attend/tasks/token_encoder.hpp"
 #include "commands/batches.hpp"
 #include "explain/page.hpp"
-#include "hub/model_folder.hpp"
 #include "results/destination.hpp"
+#include "results/file_names.hpp"
 
 namespace attend::cli {
 namespace {
@@ -15,6 +15,7 @@ std::string only_text(const InputOptions& input) {
   if (records.size() != 1 || !reader.next_batch(1).empty())
     throw FlagError("explain takes one text, and got ",
                     records.empty() ? "none" : "several; put it in quotes, or on one line");
+  refuse_pairs(reader, records, "explain");
   return records.front().text;
 }
 
@@ -39,14 +40,15 @@ std::string token_label(std::string_view bytes) {
 
 void explain(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt) {
   const std::string& output = options.output.path;
+  refuse_binary_name(output, "end the name in .html");
   Destination destination(output, input);
   std::string text = only_text(input);
-  const ModelFiles files(model_folder(options.model));
+  const ModelFiles files(model_folder(options.model_name()));
   const StoredEncoder stored(files);
   SentenceSettings settings;
   if (!stored.has_head())
-    settings =
-        SentenceSettings(ModelFiles(model_folder(options.model, Parts::sentence_model)), embedding_task);
+    settings = SentenceSettings(ModelFiles(model_folder(options.model_name(), Parts::sentence_model)),
+                                embedding_task);
   text.insert(0, settings.prompt_for(prompt));
   const TextInput reading(files, stored.config, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(

@@ -8,6 +8,15 @@
 
 namespace attend::cli {
 
+/// A prediction for each record, which is one text or a pair.
+inline std::vector<Prediction> predict(const TextClassifier& classifier, const Reader& reader,
+                                       const std::vector<Record>& batch, const ClassifyOptions& options) {
+  if (options.windows) refuse_pairs(reader, batch, "--windows");
+  return for_texts_and_pairs(
+      batch, [&](const auto& texts) { return classifier.classify(texts, options); },
+      [&](const auto& pairs) { return classifier.classify_pairs(pairs); });
+}
+
 /// A classifier's answers in the job's form, for classify and evaluate.
 class PredictionWriter {
  public:

@@ -1,13 +1,12 @@
 #include "attend/tasks/reranker.hpp"
 #include "commands/batches.hpp"
-#include "hub/model_folder.hpp"
 
 namespace attend::cli {
 
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query) {
   BatchJob job(input, options.output);
-  const auto reranker = Reranker::load(model_folder(options.model, Parts::sentence_model), options.load);
-  job.reader().before_long_text([&] { reranker.classifier().trim_memory(); });
+  const auto reranker =
+      Reranker::load(model_folder(options.model_name(), Parts::sentence_model), options.load);
   job.add_columns({"index", "logit", "score", "truncated"});
   const auto line = [&](const Record& record, const Relevance& result) {
     if (job.form() == Form::table) {
@@ -26,18 +25,22 @@ void rerank(const CommonOptions& options, const InputOptions& input, const std::
   // Nothing can be printed before the last text is scored, so each text's line is kept in its place.
   std::vector<Relevance> results;
   std::vector<std::string> lines;
-  job.for_each_batch(encoder_batch_bytes(options), "rerank", [&](const std::vector<Record>& batch) {
+  const auto score = [&](const std::vector<Record>& batch) {
+    refuse_pairs(job.reader(), batch, "rerank");
     for (Relevance result : reranker.score(query, texts_of(batch))) {
       const Record& record = batch[std::exchange(result.index, std::ssize(results))];
       results.push_back(result);
       lines.push_back(line(record, result));
     }
     return std::string();
-  });
-  sort_by_relevance(results);
-  std::string output;
-  for (const Relevance& result : results) output += lines[result.index];
-  job.finish(output);
+  };
+  const auto ranking = [&] {
+    sort_by_relevance(results);
+    std::string output;
+    for (const Relevance& result : results) output += lines[result.index];
+    return output;
+  };
+  job.run(encoder_batch_bytes(options), "rerank", score, {.held_back = ranking});
 }
 
 }  // namespace attend::cli

@@ -1,15 +1,14 @@
 #include "attend/runtime/thread_pool.hpp"
 #include "attend/text/tokenizer.hpp"
 #include "commands/batches.hpp"
-#include "hub/model_folder.hpp"
 
 namespace attend::cli {
 
 void tokenize(const CommonOptions& options, const InputOptions& input) {
   constexpr std::size_t batch_bytes = 1 << 20;
   BatchJob job(input, options.output);
-  const auto tokenizer = Tokenizer::load(model_folder(options.model, Parts::tokenizer));
-  ThreadPool pool(options.load.threads);
+  const auto tokenizer = Tokenizer::load(model_folder(options.model_name(), Parts::tokenizer));
+  const auto pool = ThreadPool::at_most(options.load.threads);
   const auto add_line = [&](const Record& record, const Encoding& encoding, std::string& output) {
     if (job.form() == Form::json)
       return void(output += json_line(JsonObject().add("ids", encoding.ids), record));
@@ -19,13 +18,13 @@ void tokenize(const CommonOptions& options, const InputOptions& input) {
     }
     output += '\n';
   };
-  job.for_each_batch(batch_bytes, "tokenize", [&](const std::vector<Record>& batch) {
-    const std::vector<Encoding> encodings = tokenizer.encode(texts_of(batch), {}, pool);
+  job.run(batch_bytes, "tokenize", [&](const std::vector<Record>& batch) {
+    const auto encode = [&](const auto& texts) { return tokenizer.encode(texts, {}, *pool); };
+    const std::vector<Encoding> encodings = for_texts_and_pairs(batch, encode, encode);
     std::string output;
     for (std::size_t i = 0; i < batch.size(); ++i) add_line(batch[i], encodings[i], output);
     return output;
   });
-  job.finish();
 }
 
 }  // namespace attend::cli

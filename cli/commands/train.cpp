@@ -2,22 +2,23 @@
 
 #include <chrono>
 #include <filesystem>
+#include <new>
 #include <optional>
 
 #include "attend/tasks/classifier_trainer.hpp"
-#include "hub/model_folder.hpp"
+#include "results/file_names.hpp"
 #include "support/confusion.hpp"
 #include "support/progress.hpp"
 #include "training/interruption.hpp"
 #include "training/loss_curve.hpp"
-#include "training/output_lock.hpp"
 #include "training/report.hpp"
+#include "training/run_folder.hpp"
 #include "training/training_data.hpp"
 
 namespace attend::cli {
 namespace {
 
-namespace fs = std::filesystem;
+constexpr std::size_t longest_list = 2000;  // characters of labels in a message
 
 TrainOptions trainer_options(const CommonOptions& common, const TrainFlags& flags) {
   TrainOptions options = flags.recipe;
@@ -28,9 +29,17 @@ TrainOptions trainer_options(const CommonOptions& common, const TrainFlags& flag
   return options;
 }
 
+/// The names that the model's config gives the labels of its head, if that classifies whole texts.
 std::vector<std::string> labels_of(const ModelFiles& model) {
-  const Config config(model.open("config.json"));
-  return Labels(config, std::ssize(config.get("id2label", Json::object())), false).names();
+  const StoredEncoder stored(model);
+  if (!stored.has_head()) return {};
+  return Labels(stored.json, std::ssize(stored.json.get("id2label", Json::object())), false).names();
+}
+
+std::string head_text(const ClassifierTrainer& trainer) {
+  if (trainer.kept_labels().empty())
+    return "the head is new, since the model has none of this kind for these labels";
+  return "the model's head is kept: " + excerpt(matching_text(trainer.kept_labels()), longest_list);
 }
 
 /// Gives nothing if it is interrupted.
@@ -53,69 +62,80 @@ std::optional<ConfusionMatrix> score(const ClassifierTrainer& trainer, const Tra
 }  // namespace
 
 void train(const CommonOptions& options, InputOptions input, const TrainFlags& flags) {
-  const fs::path output = options.output.path, checkpoint = output / "training.checkpoint";
-  const OutputLock lock(output);
-  const bool resuming = fs::exists(checkpoint);
-  if (resuming && !flags.resume) {
-    throw FileError(checkpoint.string(),
-                    " holds an unfinished run; continue it with --resume, or delete it to start again");
-  }
-  // There from when a run begins to save its model until its checkpoint is gone. A model that is found with
-  // both is that run's own, and needs no --overwrite.
-  const fs::path saving = output / "training.saving";
-  const bool overwrite = flags.overwrite || (resuming && fs::exists(saving));
-  ClassifierTrainer::check_output(output, overwrite);
-  if (!resuming) fs::remove(saving);
+  const std::string& output = options.output.path;
+  if (std::error_code absent; !std::filesystem::is_directory(output, absent))
+    refuse_binary_name(output, "train writes a folder, so choose a name without that ending");
+  const RunFolder folder(output, flags.resume, flags.overwrite);
 
-  const ModelFiles base(model_folder(options.model));
-  const TrainingData data(input, {.names = flags.labels, .of_model = labels_of(base)});
-  std::optional<TrainingSet> evaluation;
+  const ModelFiles base(model_folder(options.model_name()));
+  LabelOptions labels{.names = flags.labels};
+  if (folder.resuming()) {
+    labels.of_checkpoint = ClassifierTrainer::checkpoint_labels(folder.checkpoint());
+    input.paired = false;  // the run goes on with the texts that it began with
+  } else {
+    labels.of_model = labels_of(base);
+  }
+  const TrainingData data(input, labels);
+  std::optional<MatchedSet> evaluation;
   if (!flags.eval.empty()) {
     input.path = flags.eval;
     evaluation = data.read_evaluation(input);
   }
-  const TrainingSet& set = data.training();
+  const MatchedSet& set = data.training();
   ClassifierTrainer trainer(base, set, trainer_options(options, flags));
-  if (resuming) trainer.resume(checkpoint);
+  if (folder.resuming()) trainer.resume(folder.checkpoint());
 
   const Interruption interruption;
   note(concat("training on ", set.texts.size(), " texts with the labels ",
-              excerpt(comma_separated(set.label_names), 200)));
-  if (resuming) note(concat("resuming after step ", trainer.losses().size()));
-  if (flags.resume && !resuming) note(concat("there is no ", checkpoint.string(), "; starting from step 1"));
+              excerpt(matching_text(set.matching), longest_list)));
+  note(folder.resuming() ? concat("resuming after step ", trainer.losses().size()) : head_text(trainer));
+  if (flags.resume && !folder.resuming())
+    note(concat("there is no ", folder.checkpoint().string(), "; starting from step 1"));
 
-  TrainingReport report(options.output.json);
+  JsonObject opening = JsonObject().add("matching", matching_json(set.matching));
+  if (!folder.resuming()) opening.add("kept_labels", matching_json(trainer.kept_labels()));
+  TrainingReport report(options.output.json, opening);
+  const auto evaluate = [&](Index epoch) {
+    report.attempt([&] {
+      if (!evaluation) return;
+      if (const auto matrix = score(trainer, *evaluation, interruption))
+        report.evaluation(epoch, *matrix, evaluation->matching);
+    });
+  };
   using Clock = std::chrono::steady_clock;
   Clock::time_point saved = Clock::now();
-  trainer.run([&](const TrainStep& step) {
+  const auto after_step = [&](const TrainStep& step) {
     report.step(step);
-    if (evaluation && step.ends_epoch) {
-      if (const auto matrix = score(trainer, *evaluation, interruption))
-        report.evaluation(step.epoch, *matrix);
-    }
-    if (step.step == step.total_steps) return true;  // the model itself is saved next
-    const bool stopping = interruption.requested();
-    if (stopping || Clock::now() - saved >= std::chrono::seconds(flags.checkpoint_seconds)) {
-      fs::create_directories(output);
-      trainer.save_checkpoint(checkpoint);
-      saved = Clock::now();
-    }
-    if (stopping) {
-      note(concat("stopped after step ", step.step, "; run the same command with --resume to continue"));
+    if (step.step == step.total_steps) return true;  // the model is saved next, before it is scored
+    if (step.ends_epoch) evaluate(step.epoch);
+    if (interruption.requested()) {
+      note(concat("stopped after step ", step.step, folder.rescue(trainer)));
       interruption.proceed();
     }
+    if (Clock::now() - saved >= std::chrono::seconds(flags.checkpoint_seconds)) {
+      report.attempt([&] { folder.save_checkpoint(trainer); });
+      saved = Clock::now();
+    }
     return true;
-  });
+  };
+  // A run that diverged would do so again. One that lacked memory can go on with a smaller --tokens-per-pass.
+  try {
+    trainer.run(after_step);
+  } catch (const std::bad_alloc&) {
+    throw Error("out of memory", folder.rescue(trainer));
+  } catch (const DeviceError& error) {
+    throw Error(error.what(), folder.rescue(trainer));
+  }
 
-  ClassifierTrainer::check_output(output, overwrite);  // another's model may have come since
-  if (fs::exists(checkpoint)) write_file(saving, {});
-  trainer.save(output, overwrite);
-  write_file(output / "loss.svg", {loss_curve(trainer.losses())});
-  fs::remove(checkpoint);
-  fs::remove(saving);
-  fs::remove(checkpoint.string() + ".partial");  // of a run that was killed while writing one
-  note(concat("saved the model and loss.svg in ", options.output.path));
+  folder.save_model(trainer);
+  report.attempt([&] {
+    folder.finish(loss_curve(trainer.losses()));
+    note(concat("saved the model and loss.svg in ", output));
+  });
+  const Index steps_per_epoch = ceil_div(std::ssize(set.texts), flags.recipe.batch_size);
+  evaluate(ceil_div(trainer.total_steps(), steps_per_epoch));
   interruption.proceed();
+  report.rethrow_fault(output);
 }
 
 }  // namespace attend::cli

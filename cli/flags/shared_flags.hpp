@@ -1,7 +1,10 @@
 // The flags of the model, the input and the output, which several subcommands take.
 #pragma once
 
+#include <algorithm>
+#include <iomanip>
 #include <limits>
+#include <sstream>
 
 #include "attend/runtime/thread_pool.hpp"
 #include "commands/commands.hpp"
@@ -12,6 +15,8 @@ namespace attend::cli {
 inline void add_common(CLI::App& command, CommonOptions& options, const std::string& model) {
   command.preparse_callback([&options, model](std::size_t) { options.model = model; });
   command.add_option("-m,--model", options.model, "A folder or a Hugging Face id")->default_str(model);
+  command.add_option("--revision", options.revision, "A branch, tag or commit of the Hugging Face id")
+      ->default_str("main");
   std::vector precisions(precision_names.begin(), precision_names.end());
   if (command.get_name() == "train") {
     std::erase_if(precisions, [](const auto& named) {
@@ -22,7 +27,8 @@ inline void add_common(CLI::App& command, CommonOptions& options, const std::str
   add_choice(command, "--device", options.load.device,
              "Where the model runs; auto takes a GPU if there is one",
              std::vector(device_names.begin(), device_names.end()));
-  command.add_option("--threads", options.load.threads, "Threads to use; by default, all usable CPUs")
+  command
+      .add_option("--threads", options.load.threads, "The most threads to use; by default, all usable CPUs")
       ->check(CLI::Range(0, ThreadPool::most_threads));
   command.add_flag("--json", options.output.json, "Print one JSON object a line");
 }
@@ -48,6 +54,34 @@ inline void add_input(CLI::App& command, InputOptions& input) {
                                            "One character, or tab; by default, a table's header shows it");
   command.add_flag_callback(
       "--no-quotes", [&input] { input.quotes = false; }, "Take a table's quotes as text");
+  input.paired = true;
+  command.add_flag_callback(
+      "--no-pairs", [&input] { input.paired = false; }, "Leave out the column text_pair");
+}
+
+inline void add_pair_column(CLI::App& command, InputOptions& input) {
+  command
+      .add_option("--pair-column", input.pair_column,
+                  "The column or key of a second text; by default, text_pair")
+      ->excludes("--no-pairs");
+}
+
+/// Names with commas between them. One that holds a comma itself goes in double quotes.
+inline void add_labels(CLI::App& command, std::vector<std::string>& labels, const char* help) {
+  const auto split = [&labels](const std::vector<std::string>& lists) {
+    for (const std::string& list : lists) {
+      std::istringstream items(list);
+      for (std::string quoted, rest; items.peek() != EOF; quoted.clear(), rest.clear()) {
+        if (items.peek() == '"') items >> std::quoted(quoted);
+        std::getline(items, rest, ',');
+        const std::string name = quoted + rest;
+        if (std::ranges::count(labels, name) > 0)
+          throw CLI::ValidationError("--labels", concat("the label \"", name, "\" is listed twice"));
+        if (!name.empty()) labels.push_back(name);
+      }
+    }
+  };
+  command.add_option_function<std::vector<std::string>>("--labels", split, help);
 }
 
 /// Texts come as arguments, or from --input.
@@ -65,10 +99,11 @@ inline void add_labelled_input(CLI::App& command, InputOptions& input) {
 }
 
 /// Results that have a row for each text.
-inline void add_table_output(CLI::App& command, OutputOptions& output) {
+inline void add_table_output(CLI::App& command, OutputOptions& output,
+                             const std::string& endings = ".csv, .tsv or .jsonl") {
   command.add_flag("--csv", output.csv, "Print a table: the input's columns, then the results")
       ->excludes("--json");
-  command.add_option("-o,--output", output.path, "Write the results to this .csv, .tsv or .jsonl file");
+  command.add_option("-o,--output", output.path, "Write the results to this " + endings + " file");
 }
 
 inline void add_windows(CLI::App& command, ClassifyOptions& flags) {

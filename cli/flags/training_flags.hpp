@@ -5,7 +5,7 @@
 #include <limits>
 
 #include "commands/train.hpp"
-#include "flags/parsing.hpp"
+#include "flags/shared_flags.hpp"
 
 namespace attend::cli {
 
@@ -18,9 +18,7 @@ inline void add_training(CLI::App& command, TrainFlags& flags) {
     command.add_option(name, value, help)->check(check)->capture_default_str();
   };
   command.add_option("--eval", flags.eval, "Labelled texts to score after each epoch, read like --input");
-  command
-      .add_option("--labels", flags.labels, "The labels in order, such as bad,good; by default, the data's")
-      ->delimiter(',');
+  add_labels(command, flags.labels, "The labels in order, such as bad,good; by default, the data's");
   add("--epochs", recipe.epochs, "Passes over the texts", positive);
   add("--batch-size", recipe.batch_size, "Texts in a step", positive);
   add("--max-steps", recipe.max_steps, "The most steps to take; 0 for no limit", not_negative);

@@ -58,7 +58,7 @@ std::string csv_header(std::span<const std::string> kept, const Cells& added, co
     note(concat("the input has a column \"", *std::ranges::find_if(added, is_taken),
                 "\", so the new columns are ", excerpt(comma_separated(names))));
   }
-  return (style.for_file ? "\xef\xbb\xbf" : "") + csv_row(kept, names, style);
+  return csv_row(kept, names, style);
 }
 
 }  // namespace attend::cli

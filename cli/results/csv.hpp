@@ -3,15 +3,18 @@
 
 #include <span>
 #include <string>
+#include <string_view>
 
 #include "data/reader.hpp"
 
 namespace attend::cli {
 
+/// At the start of a file, it tells Excel that the text is UTF-8.
+inline constexpr std::string_view byte_order_mark = "\xef\xbb\xbf";
+
 struct CsvStyle {
   char delimiter = ',';
-  /// A file has a byte-order mark, by which Excel knows UTF-8, and keeps control characters. Anything else
-  /// may end on a terminal, and has them spelled out.
+  /// A file keeps control characters. Anything else may end on a terminal, and has them spelled out.
   bool for_file = false;
 };
 

@@ -13,6 +13,18 @@ double ratio(double part, std::size_t whole) { return whole == 0 ? 0 : part / st
 
 }  // namespace
 
+std::string matching_text(const std::vector<LabelMatch>& matching) {
+  return printable(comma_separated(matching, [](const LabelMatch& match) {
+    return match.label == match.name ? match.name : concat(match.label, " = ", match.name);
+  }));
+}
+
+JsonObject matching_json(const std::vector<LabelMatch>& matching) {
+  JsonObject json;
+  for (const LabelMatch& match : matching) json.add(match.label, match.name);
+  return json;
+}
+
 ConfusionMatrix::ConfusionMatrix(std::vector<std::string> labels)
     : labels_(std::move(labels)), counts_(labels_.size(), std::vector<std::size_t>(labels_.size())) {}
 
@@ -53,7 +65,7 @@ double ConfusionMatrix::macro_f1() const {
   return ratio(sum, occurring);
 }
 
-JsonObject ConfusionMatrix::json() const {
+JsonObject ConfusionMatrix::json(const std::vector<LabelMatch>& matching) const {
   std::vector<double> f1s(labels_.size());
   for (std::size_t label = 0; label < labels_.size(); ++label) f1s[label] = f1(label);
   return JsonObject()
@@ -62,19 +74,20 @@ JsonObject ConfusionMatrix::json() const {
       .add("correct", correct())
       .add("macro_f1", macro_f1())
       .add("labels", labels_)
+      .add("matching", matching_json(matching))
       .add("f1", f1s)
       .add("confusion", counts_);
 }
 
-std::string ConfusionMatrix::table() const {
+std::string ConfusionMatrix::table(const std::vector<LabelMatch>& matching) const {
   std::size_t width = 8;
   for (const std::string& label : labels_) width = std::max(width, printable(label).size());
   const auto cell = [&](const std::string& text) {
     return std::string(2 + width - std::min(width, text.size()), ' ') + text;
   };
-  std::string text =
-      concat("accuracy  ", fixed(accuracy(), 4), "  (", correct(), " of ", count_, ")\nmacro F1  ",
-             fixed(macro_f1(), 4), "\n\ntrue labels down, predicted labels across\n", cell(""));
+  std::string text = concat("accuracy  ", fixed(accuracy(), 4), "  (", correct(), " of ", count_,
+                            ")\nmacro F1  ", fixed(macro_f1(), 4), "\nlabels    ", matching_text(matching),
+                            "\n\ntrue labels down, predicted labels across\n", cell(""));
   for (const std::string& label : labels_) text += cell(printable(label));
   text += cell("F1") + '\n';
   for (std::size_t label = 0; label < labels_.size(); ++label) {

@@ -4,9 +4,15 @@
 #include <string>
 #include <vector>
 
+#include "attend/models/label_matcher.hpp"
 #include "support/output.hpp"
 
 namespace attend::cli {
+
+/// "0 = NEGATIVE, 1 = POSITIVE". A label that is spelled as its name stands alone.
+std::string matching_text(const std::vector<LabelMatch>& matching);
+/// {"0":"NEGATIVE","1":"POSITIVE"}
+JsonObject matching_json(const std::vector<LabelMatch>& matching);
 
 /// Counts of (true, predicted) labels, and the scores that follow from them. A ratio of nothing is zero.
 class ConfusionMatrix {
@@ -22,8 +28,9 @@ class ConfusionMatrix {
   /// The mean F1 of the labels that occur, as truth or as prediction.
   double macro_f1() const;
 
-  JsonObject json() const;
-  std::string table() const;
+  /// `matching` says which of the input's labels was taken for which of these.
+  JsonObject json(const std::vector<LabelMatch>& matching) const;
+  std::string table(const std::vector<LabelMatch>& matching) const;
 
  private:
   std::size_t correct() const;

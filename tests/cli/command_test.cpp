@@ -16,14 +16,6 @@ class Command : public Workspace {
     return shell("attend " + subcommand + " --model \"$MODELS/distilbert\" " + rest);
   }
 
-  /// Copies the tiny classifier to the folder "edited", with `changes` to its config.
-  void write_edited_model(const Json& changes) const {
-    std::filesystem::copy(fixture("models/distilbert"), folder / "edited");
-    Json config = Json::parse(contents(folder / "edited/config.json"));
-    config.merge_patch(changes);
-    write("edited/config.json", config.dump());
-  }
-
   void write_cases() const {
     std::string lines;
     for (const Json& example : cases) lines += example.dump() + '\n';
@@ -110,12 +102,12 @@ TEST_F(Command, InfoNeedsOnlyAConfig) {
 }
 
 TEST_F(Command, InfoGivesDefaultLabels) {
-  write_edited_model({{"id2label", nullptr}});
+  write_model("edited", "distilbert", {{"id2label", nullptr}});
   EXPECT_EQ(shell("attend info -m edited --json").json().at(0)["labels"], Json({"LABEL_0", "LABEL_1"}));
 }
 
 TEST_F(Command, ARegressionHeadHasNoAccuracy) {
-  write_edited_model({{"problem_type", "regression"}});
+  write_model("edited", "distilbert", {{"problem_type", "regression"}});
   write("a.csv", "text,label\ngood,0\n");
   expect_refusal(shell("attend evaluate -m edited --input a.csv"), "regression");
 }

@@ -8,7 +8,7 @@ class Faults : public Workspace {
  protected:
   void SetUp() override {
     Workspace::SetUp();
-    write("a.csv", "text,label\ngood,\"1,0\"\nbad,0.0\n");
+    write("a.csv", "text,label\ngood,\"1,0\"\nbad,\"0,0\"\n");
   }
 
   /// All of them print results.
@@ -48,10 +48,20 @@ TEST_F(Faults, AFullStdoutIsAnError) {
 TEST_F(Faults, AFullDiskKeepsTheOldFile) {
   write("long.txt", std::string(5000, 'a'));
   write("to/old", "old");
-  for (const char* command : {"classify -i long.txt", "explain good"}) {
-    expect_refusal(shell(concat("ulimit -f 2; attend ", command, " -m $MODELS/bert -o to/old")), "to/old",
-                   "too large");
-    EXPECT_EQ(shell("ls to; cat to/old").out, "old\nold");
+  const std::string limited = "ulimit -f 2; attend ";
+  expect_refusal(shell(limited + "explain good -m $MODELS/bert -o to/old"), "to/old", "too large");
+  EXPECT_EQ(shell("ls to; cat to/old").out, "old\nold");
+  expect_refusal(shell(limited + "classify good $(cat long.txt) -m $MODELS/bert -o to/old"), "too large",
+                 "results so far");
+  EXPECT_EQ(shell("cat to/old; grep -c ^good, to/old.*.incomplete").out, "old1\n");
+}
+
+TEST_F(Faults, TrainingSavesItsModelThoughItsOutputFails) {
+  for (const char* ending : {" >/dev/full", " --json >&-", " --json >&- 2>&-"}) {
+    if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "there is no /dev/full";
+    EXPECT_EQ(shell("rm -rf model; " + commands.back() + " --epochs 2" + ending).status, 1) << ending;
+    EXPECT_EQ(shell("attend classify -m model good && ls model/loss.svg").status, 0) << ending;
+    EXPECT_FALSE(exists(folder / "model/training.checkpoint"));
   }
 }
 

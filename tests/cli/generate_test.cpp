@@ -37,6 +37,18 @@ TEST_F(Generate, SamplingFollowsItsFlags) {
   EXPECT_EQ(run("--temperature 2 --top-p 0.0001 a").out, run("a").out);
 }
 
+TEST_F(Generate, SaysWhenTheModelEndsAtOnce) {
+  EXPECT_EQ(run("a").err, "");
+  write_model("model", "llama", Json::object());
+  write("model/generation_config.json",
+        Json{{"eos_token_id", run("--json a").json().at(0)["ids"][0]}}.dump());
+  EXPECT_THAT(shell("attend generate -m model a").err,
+              ::testing::ContainsRegex("text 1: the model ended at once.* a text to continue"));
+  write("model/tokenizer_config.json", R"({"chat_template": "{{ '<|im_start|>' + role }}"})");
+  EXPECT_THAT(shell("attend generate -m model --json a").err,
+              ::testing::HasSubstr(R"(<|im_start|>user\nQUESTION<|im_end|>\n<|im_start|>assistant\n)"));
+}
+
 TEST_F(Generate, RefusesWhatItCannotContinue) {
   expect_refusal(run("a ''"), "text 2", "empty");
   expect_refusal(run("--temperature -1 a"), "--temperature");

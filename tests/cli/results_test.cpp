@@ -65,7 +65,6 @@ TEST_F(Results, ATableHasTheNumbersOfJson) {
       concat("\ufefftext\tprediction\tscore\tscore_NEGATIVE\tscore_POSITIVE\ttruncated\ngood\tNEGATIVE\t",
              negative, '\t', negative, '\t', positive, "\tfalse\n"));
   EXPECT_EQ(classify("good -o a.jsonl; cat a.jsonl").json().at(0), answer);
-  expect_refusal(classify("good -o a.xlsx"), "a.xlsx", ".csv");
   expect_refusal(classify("good --csv --json"), "--csv", "--json");
 }
 
@@ -84,11 +83,11 @@ TEST_F(Results, TakenNamesGetANumber) {
 }
 
 TEST_F(Results, OtherSubcommandsWriteTables) {
-  write("a.csv", "text,label\nA great film!,1\ngood,1\n");
+  write("a.csv", "text,label\nA great film!,pos\ngood,pos\n");
   EXPECT_EQ(shell("attend evaluate -m $MODELS/distilbert -i a.csv -o b.csv --json").json().at(0)["accuracy"],
             0.5);
   EXPECT_EQ(shell("cut -d, -f2,3,8 b.csv").out,
-            "label,prediction,correct\n1,POSITIVE,true\n1,NEGATIVE,false\n");
+            "label,prediction,correct\npos,POSITIVE,true\npos,NEGATIVE,false\n");
 
   const std::string embed = "attend embed -m $MODELS/bert -i a.csv ";
   const Outcome last_column = shell(embed + "--csv | cut -d, -f27- | sed '1s/.*/\"&\"/'");
@@ -120,6 +119,7 @@ TEST_F(Results, AFileIsReplacedWholeOrNotAtAll) {
   write("to/a.csv", "old");
   write("bad.csv", "id,text\n1,good\n2\n");
   expect_refusal(classify("-i bad.csv -o to/a.csv"), "bad.csv, line 3");
+  ASSERT_EQ(shell("rm to/a.csv.*.incomplete").status, 0);
   expect_refusal(classify("good -o to"), "cannot open to");
   expect_refusal(classify("good -o absent/a.csv"), "cannot write absent/a.csv: No such");
   EXPECT_EQ(shell("ls to; cat to/a.csv").out, "a.csv\nold");
@@ -128,6 +128,80 @@ TEST_F(Results, AFileIsReplacedWholeOrNotAtAll) {
   EXPECT_EQ(classify("good -o link.csv").status, 0);
   EXPECT_THAT(shell("ls -l to/a.csv; cat to/a.csv").out,
               ::testing::AllOf(StartsWith("-rw-------"), HasSubstr("good")));
+}
+
+TEST_F(Results, AFaultLeavesTheFinishedResultsInTheFileThatItNames) {
+  write("bad.jsonl", "{\"text\": \"good\", \"label\": 0}\n{\"text\": \"bad\", \"label\": 1}\n\xe9\n");
+  for (const char* command : {"classify -m $MODELS/bert", "evaluate -m $MODELS/distilbert",
+                              "embed -m $MODELS/bert", "rerank -m $MODELS/bert-linear-head -q plot"}) {
+    write("a.csv", "old");
+    const Outcome outcome = shell(concat("attend ", command, " -i bad.jsonl -o a.csv"));
+    EXPECT_EQ(outcome.status, 1);
+    EXPECT_THAT(outcome.err,
+                ::testing::AllOf(HasSubstr("line 3"), EndsWith(shell("ls a.csv.*.incomplete").out)));
+    EXPECT_EQ(shell("sed '1d; s/,.*//' a.csv.*.incomplete | sort; rm a.csv.*").out, "bad\ngood\n") << command;
+    EXPECT_EQ(contents(folder / "a.csv"), "old");
+  }
+}
+
+TEST_F(Results, AnEarlierRunsUnfinishedResultsStay) {
+  write("run", "echo earlier >a.csv.$$.incomplete; exec attend classify -m \"$1\" good -o a.csv");
+  EXPECT_EQ(shell("sh run $MODELS/bert && cat a.csv.*.incomplete").out, "earlier\n");
+}
+
+TEST_F(Results, AnInputWithNoTextsReplacesNothing) {
+  write("header.csv", "text,label\n");
+  for (const char* command :
+       {"classify -m $MODELS/bert -o to/a.csv", "classify -m $MODELS/bert -o to/a.csv --json -i header.csv",
+        "embed -m $MODELS/bert -o to/a.npy", "rerank -m $MODELS/bert-linear-head -q plot -o to/a.csv",
+        "evaluate -m $MODELS/bert -o to/a.csv -i header.csv"}) {
+    write("to/a.csv", "old");
+    write("to/a.npy", "old");
+    const Outcome outcome = shell(concat("false | attend ", command));
+    EXPECT_EQ(outcome.status, 1) << command;
+    EXPECT_THAT(outcome.err, HasSubstr("holds no texts"));
+    EXPECT_EQ(shell("ls to; cat to/*").out, "a.csv\na.npy\noldold") << command;
+  }
+}
+
+TEST_F(Results, AnAppendedTableHasNoSecondByteOrderMark) {
+  const std::string once = classify("good --csv").out, mark = "\ufeff";
+  for (const char* flags : {"good --csv >>a.csv", "good -o /dev/fd/3 3>>a.csv"}) {
+    write("a.csv", "");
+    for (int run = 0; run < 2; ++run) ASSERT_EQ(classify(flags).status, 0);
+    EXPECT_EQ(contents(folder / "a.csv"), once + once.substr(mark.size())) << flags;
+  }
+}
+
+TEST_F(Results, EmbeddingsGoInANumpyFile) {
+  // As numpy.save starts a float32 array of the shape (2, 24).
+  std::string expected("\x93NUMPY\1\0v\0{'descr': '<f4', 'fortran_order': False, 'shape': (2, 24), }", 70);
+  expected.resize(127, ' ');
+  expected += '\n';
+  const std::string embed = "attend embed -m $MODELS/bert ";
+  for (const Json& line : shell(embed + "good bad --json").json()) {
+    for (const float value : line.at("embedding").get<std::vector<float>>())
+      expected.append(reinterpret_cast<const char*>(&value), sizeof value);
+  }
+  EXPECT_TRUE(shell(embed + "good bad -o e.npy && cat e.npy").out == expected);
+  write("bad.txt", "good\nbad\n\xff\n");
+  EXPECT_TRUE(shell(embed + "-i bad.txt -o e.NPY || cat e.NPY.*.incomplete").out == expected);
+
+  EXPECT_THAT(shell(embed + "-o e.npy " + std::string(600, '!')).err, HasSubstr(" tokens: 1"));
+  expect_refusal(shell(embed + "good --json -o e.npy"), ".npy", "--json");
+  expect_refusal(shell("ln -s /dev/null null.npy; " + embed + "good -o null.npy"), "regular file");
+}
+
+TEST_F(Results, OtherBinaryFormatsAreRefusedByName) {
+  write("a.csv", "text,label\ngood,0\nbad,1\n");
+  for (const std::string command : {"classify", "evaluate", "embed", "rerank -q plot", "explain", "train"}) {
+    for (const std::string name : {"e.parquet", "e.XLSX", "e.csv.gz", "e.npz", "e.pt", "e.npy"}) {
+      if (command == "embed" && name == "e.npy") continue;
+      expect_refusal(shell(concat("attend ", command, " -m $MODELS/distilbert -i a.csv -o ", name)),
+                     "--output", name);
+      EXPECT_FALSE(exists(folder / name)) << command;
+    }
+  }
 }
 
 TEST_F(Results, MessagesStayOutOfTheFileWhenStderrIsClosed) {

@@ -27,6 +27,13 @@ TEST(Progress, ShowsRateAndTimeLeft) {
   EXPECT_THAT(progress_line("run", "texts", 1, 0.5, 3725), ::testing::EndsWith(" 1:02:05 left"));
 }
 
+TEST(ConfusionMatrix, ReportsShowTheMatching) {
+  const ConfusionMatrix matrix({"no", "yes"});
+  const std::vector<LabelMatch> matching{{"0", "no"}, {"yes", "yes"}};
+  EXPECT_THAT(matrix.table(matching), ::testing::HasSubstr("\nlabels    0 = no, yes\n"));
+  EXPECT_THAT(matrix.json(matching).line(), ::testing::HasSubstr(R"("matching":{"0":"no","yes":"yes"})"));
+}
+
 TEST(ConfusionMatrix, ScoresLeaveOutLabelsThatNeverOccur) {
   ConfusionMatrix matrix({"a", "b", "c"});
   for (int i = 0; i < 3; ++i) matrix.add(0, 0);

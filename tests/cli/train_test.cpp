@@ -2,6 +2,8 @@
 #include <array>
 #include <csignal>
 
+#include "attend/simd/build_info.hpp"
+#include "tasks/editable_model.hpp"
 #include "workspace.hpp"
 
 namespace attend::testing {
@@ -35,11 +37,14 @@ class TrainCommand : public Workspace {
     return contents(folder / model / "model.safetensors");
   }
 
-  /// Sends the signal to a run once it has printed two steps. It cannot finish before that: its steps print
-  /// more than a pipe holds.
+  /// Runs `script` once a run has printed two steps. It cannot finish before that: its steps print more than
+  /// a pipe holds.
+  Outcome during_run(const std::string& script, const std::string& flags) const {
+    return shell(concat("mkfifo steps\nTMPDIR=$PWD ", train(flags),
+                        " >steps &\nexec <steps\nread a; read b\n", script, "\ncat >/dev/null\nwait $!"));
+  }
   Outcome interrupt(const std::string& signal, const std::string& flags) const {
-    return shell(concat("mkfifo steps\n", train(flags), " >steps &\nexec <steps\nread a; read b\nkill -",
-                        signal, " $!\ncat >/dev/null\nwait $!"));
+    return during_run("kill -" + signal + " $!", flags);
   }
 
   void expect_resumes_exactly(const std::string& signal, int number, const std::string& checkpoints) const {
@@ -99,25 +104,11 @@ TEST_F(TrainCommand, HeedsEveryFlagOfTheRecipeButNotTheThreads) {
   EXPECT_TRUE(trained("--threads 3 --resume") == usual);
   for (const char* flags :
        {"--learning-rate 1e-4", "--schedule constant", "--weight-decay 1", "--clip 1e-4", "--seed 1",
-        "--dropout 0", "--no-shuffle", "--freeze-encoder", "--optimizer transformers", "--precision bf16"}) {
+        "--dropout 0", "--no-shuffle", "--freeze-encoder", "--optimizer transformers"}) {
     EXPECT_FALSE(trained(flags) == usual) << flags;
   }
-}
-
-TEST_F(TrainCommand, NamesTheLabels) {
-  const auto labels = [&](const std::string& rows, const std::string& flags = "") {
-    write("data.csv", "text,label\n" + rows);
-    return lines_of(train("-o model --overwrite --eval data.csv " + flags, "data.csv"))
-        .back()["labels"]
-        .dump();
-  };
-  EXPECT_EQ(labels("a,sport\nb,Art\nc, SPORT\nd,news\n"), R"(["Art","news","sport"])");
-  EXPECT_EQ(labels("a,10\nb,-1\nc,2\nd,2.0\n"), R"(["-1","2","10"])");
-  EXPECT_EQ(labels("a,5.0\nb,\"3,0\"\nc,3\n"), R"(["3","5"])");
-  EXPECT_EQ(labels("a,été\nb,E\u0301TÉ\u00a0\nc,hiver\n"), R"(["été","hiver"])");
-  EXPECT_EQ(labels("a,A-\nb,A\n"), R"(["A","A-"])");
-  EXPECT_EQ(labels("a,1\nb,neg\n"), R"(["NEGATIVE","POSITIVE"])");  // the model's own
-  EXPECT_EQ(labels("a,1\nb,0\nc,spam\n", "--labels spam,ham"), R"(["spam","ham"])");
+  // Without an instruction of its own, bf16 is computed in fp32.
+  EXPECT_EQ(trained("--precision bf16") != usual, build_info().fast_bf16);
 }
 
 TEST_F(TrainCommand, PointsAtALabelThatOccursOnce) {
@@ -175,6 +166,12 @@ TEST_F(TrainCommand, ResumesAfterSigkill) {
 }
 TEST_F(TrainCommand, ResumesAfterCtrlC) { expect_resumes_exactly("INT", SIGINT, ""); }
 
+TEST_F(TrainCommand, KeepsItsWorkWhenTheTerminalCloses) {
+  std::signal(SIGHUP, SIG_DFL);  // the tests themselves may run under nohup
+  EXPECT_EQ(interrupt("HUP", "-o model --batch-size 1 --epochs 6 --threads 1").status, 128 + SIGHUP);
+  EXPECT_TRUE(exists(folder / "model/training.checkpoint"));
+}
+
 TEST_F(TrainCommand, RefusesASecondRunIntoOneFolderUntilTheFirstIsKilled) {
   const std::string flags = "--batch-size 1 --epochs 6 --threads 1 ";
   expect_refusal(shell(concat("mkfifo steps\n", train(flags + "-o model"), " >steps 2>log &\n",
@@ -207,6 +204,71 @@ TEST_F(TrainCommand, KeepsTheLastCheckpointWhenTheNextCannotBeWritten) {
   EXPECT_EQ(outcome.status, 1);
   EXPECT_THAT(outcome.err, ::testing::HasSubstr("too large"));
   EXPECT_TRUE(contents(folder / "model/training.checkpoint") == checkpoint);
+}
+
+TEST_F(TrainCommand, GoesOnThoughACheckpointCannotBeWritten) {
+  lines_of(train("-o unbroken"));
+  write("model/training.checkpoint.partial/obstacle", "");
+  EXPECT_THAT(shell(train("-o model --checkpoint-seconds 0")).err,
+              ::testing::HasSubstr("the model is saved"));
+  EXPECT_TRUE(weights("model") == weights("unbroken"));
+}
+
+TEST_F(TrainCommand, GoesOnThoughItsEvaluationFails) {
+  // One word, which only the evaluation has, makes the model overflow.
+  const std::size_t word = lines_of("attend tokenize --json -m $MODELS/distilbert not").at(0)["ids"][1];
+  EditableModel base("distilbert");
+  RawTensor& table = base.tensors.at("distilbert.embeddings.word_embeddings.weight");
+  const std::size_t row_bytes = table.shape[1] * sizeof(float);
+  table.bytes.replace(word * row_bytes, row_bytes, row_bytes, '\x7e');
+  write_model("base", "distilbert", Json::object());
+  write("base/model.safetensors", safetensors_bytes(base.tensors));
+  write("test.csv", "text,label\nnot,0\n");
+  const Outcome outcome =
+      shell("attend train -m base -i reviews.csv --eval test.csv --epochs 2 -o model --json");
+  EXPECT_EQ(outcome.status, 1);
+  EXPECT_EQ(outcome.json().size(), 6);
+  EXPECT_THAT(outcome.err, ::testing::EndsWith("the model is saved in model\n"));
+  EXPECT_EQ(shell("attend classify -m model good").status, 0);
+}
+
+TEST_F(TrainCommand, KeepsAModelThatCannotBeSavedInItsFolder) {
+  const std::string flags = "--batch-size 1 --epochs 6 --threads 1 -o ";
+  const std::string intrude = "cp $MODELS/bert/config.json $MODELS/bert/model.safetensors ";
+  EXPECT_THAT(during_run(intrude + "model", flags + "model").err, ::testing::HasSubstr("--resume"));
+  EXPECT_TRUE(weights("model") == contents(fixture("models/bert/model.safetensors")));
+  const auto resumed =
+      lines_of("rm steps\n" + train(flags + "model --resume --overwrite --eval reviews.csv"));
+  ASSERT_EQ(resumed.size(), 1);  // no step is left, only the score
+  EXPECT_EQ(resumed[0]["epoch"], 6);
+
+  write("other/training.checkpoint.partial/obstacle", "");
+  EXPECT_THAT(during_run(intrude + "other", flags + "other").err, ::testing::HasSubstr("/attend-model-"));
+  EXPECT_EQ(shell("cmp attend-model-*/model.safetensors model/model.safetensors").status, 0);
+}
+
+TEST_F(TrainCommand, ResumesFormat1WithItsStoredLabels) {
+  // Version 0.1.0 wrote these checkpoints after step 2, and gave these losses in the steps after it.
+  const auto expect_resumes = [&](const std::string& run, const std::string& flags, const char* matching,
+                                  const std::vector<double>& losses) {
+    const std::string stored = fixture("training/format-1/" + run).string();
+    write(run + "/training.checkpoint", contents(stored + ".checkpoint"));
+    const auto lines = lines_of(
+        concat("attend train --resume --json --epochs 2 --batch-size 2 --schedule constant ",
+               "--learning-rate 0.01 -i '", stored, ".csv' --eval '", stored, ".csv' -o ", run, flags));
+    ASSERT_EQ(lines.size(), 6);
+    EXPECT_EQ(lines.front()["matching"], Json::parse(matching));
+    EXPECT_EQ(lines.back()["matching"], Json::parse(matching));
+    std::vector<double> found;
+    for (const Json& line : lines) {
+      if (line.contains("loss")) found.push_back(line["loss"]);
+    }
+    EXPECT_THAT(found, ::testing::Pointwise(::testing::DoubleNear(2e-3), losses));
+  };
+  expect_resumes("numbered", " -m $MODELS/bert", R"({"0": "bad", "1": "mixed", "2": "good"})",
+                 {3.24813, 2.11113, 5.64742, 1.79360});
+  expect_resumes("merged", " -m $MODELS/distilbert --freeze-encoder",
+                 R"({"1.1": "1.1", "1.10": "1.1", "2.5": "2.5"})", {0.03263, 1.20632, 0.07327, 0.25628});
 }
 
 TEST_F(TrainCommand, MatchesTheImdbExampleGivenItsRecipe) {

@@ -58,6 +58,14 @@ class Workspace : public ::testing::Test {
     return (folder / name).string();
   }
 
+  /// Copies a tiny model to the folder `name`, with `changes` to its config.
+  void write_model(const std::string& name, const std::string& model, const Json& changes) const {
+    std::filesystem::copy(fixture("models/" + model), folder / name);
+    Json config = Json::parse(contents(folder / name / "config.json"));
+    config.merge_patch(changes);
+    write(name + "/config.json", config.dump());
+  }
+
   /// Runs a shell script in which `attend` is the command and $MODELS holds the tiny models. It sees none of
   /// the user's Hugging Face settings, and is offline unless it says otherwise.
   Outcome shell(const std::string& script) const {
