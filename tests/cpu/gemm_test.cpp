@@ -1,4 +1,4 @@
-#include "attend/cpu/gemm.hpp"
+#include "attend/cpu/kernels/gemm.hpp"
 
 #include "attend/runtime/thread_pool.hpp"
 #include "support/numbers.hpp"

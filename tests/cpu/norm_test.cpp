@@ -1,4 +1,4 @@
-#include "attend/cpu/norm.hpp"
+#include "attend/cpu/kernels/norm.hpp"
 
 #include "attend/runtime/thread_pool.hpp"
 #include "support/numbers.hpp"

@@ -7,9 +7,9 @@
 
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
-#include "attend/cpu/norm.hpp"
+#include "attend/cpu/kernels/norm.hpp"
+#include "attend/cpu/kernels/rope.hpp"
 #include "attend/cpu/products.hpp"
-#include "attend/cpu/rope.hpp"
 #include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 
+#include "attend/cpu/kernels/tile.hpp"
 #include "attend/cpu/rows.hpp"
-#include "attend/cpu/tile.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

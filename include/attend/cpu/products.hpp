@@ -5,8 +5,8 @@
 #include <functional>
 #include <type_traits>
 
-#include "attend/cpu/attention.hpp"
-#include "attend/cpu/gemm.hpp"
+#include "attend/cpu/kernels/attention.hpp"
+#include "attend/cpu/kernels/gemm.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

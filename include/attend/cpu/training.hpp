@@ -8,12 +8,12 @@
 #include <vector>
 
 #include "attend/backend/training.hpp"
-#include "attend/cpu/attention_backward.hpp"
 #include "attend/cpu/backend.hpp"
-#include "attend/cpu/elementwise.hpp"
-#include "attend/cpu/gemm_backward.hpp"
+#include "attend/cpu/kernels/attention_backward.hpp"
+#include "attend/cpu/kernels/elementwise.hpp"
+#include "attend/cpu/kernels/gemm_backward.hpp"
+#include "attend/cpu/kernels/norm_backward.hpp"
 #include "attend/cpu/losses.hpp"
-#include "attend/cpu/norm_backward.hpp"
 
 namespace attend::inline ATTEND_ISA {
 

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "attend/cpu/softmax.hpp"
+#include "attend/cpu/kernels/softmax.hpp"
 #include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {

@@ -1,7 +1,7 @@
 #pragma once
 
 #include "attend/core/tensor.hpp"
-#include "attend/cpu/attention.hpp"
+#include "attend/cpu/kernels/attention.hpp"
 #include "attend/ops/attention_checks.hpp"
 #include "attend/ops/operands.hpp"
 #include "attend/runtime/thread_pool.hpp"

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "attend/cpu/matmul.hpp"
+#include "attend/cpu/kernels/matmul.hpp"
 #include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {

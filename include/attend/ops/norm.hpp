@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-#include "attend/cpu/norm.hpp"
+#include "attend/cpu/kernels/norm.hpp"
 #include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {

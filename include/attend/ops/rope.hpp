@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "attend/cpu/rope.hpp"
+#include "attend/cpu/kernels/rope.hpp"
 #include "attend/ops/operands.hpp"
 #include "attend/ops/rope_options.hpp"
 

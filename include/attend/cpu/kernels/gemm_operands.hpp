@@ -6,8 +6,8 @@
 #include <vector>
 
 #include "attend/backend/parameter.hpp"
-#include "attend/cpu/balance.hpp"
-#include "attend/cpu/quantize.hpp"
+#include "attend/cpu/kernels/balance.hpp"
+#include "attend/cpu/kernels/quantize.hpp"
 #include "attend/runtime/arena.hpp"
 #include "attend/runtime/executor.hpp"
 #include "attend/runtime/scratch.hpp"

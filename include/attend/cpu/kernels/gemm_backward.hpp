@@ -2,7 +2,7 @@
 #pragma once
 
 #include "attend/cpu/copy.hpp"
-#include "attend/cpu/gemm.hpp"
+#include "attend/cpu/kernels/gemm.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

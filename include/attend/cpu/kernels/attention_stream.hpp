@@ -6,8 +6,8 @@
 #include <cmath>
 #include <utility>
 
-#include "attend/cpu/attention_rows.hpp"
-#include "attend/cpu/tile.hpp"
+#include "attend/cpu/kernels/attention_rows.hpp"
+#include "attend/cpu/kernels/tile.hpp"
 #include "attend/runtime/scratch.hpp"
 #include "attend/simd/finite_check.hpp"
 

@@ -6,8 +6,8 @@
 #include <span>
 #include <utility>
 
-#include "attend/cpu/attention_rows.hpp"
-#include "attend/cpu/packing.hpp"
+#include "attend/cpu/kernels/attention_rows.hpp"
+#include "attend/cpu/kernels/packing.hpp"
 #include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

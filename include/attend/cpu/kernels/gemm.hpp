@@ -5,7 +5,7 @@
 #include <tuple>
 
 #include "attend/backend/epilogue.hpp"
-#include "attend/cpu/gemm_operands.hpp"
+#include "attend/cpu/kernels/gemm_operands.hpp"
 #include "attend/simd/math.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

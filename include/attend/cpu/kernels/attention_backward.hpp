@@ -6,8 +6,8 @@
 #include <array>
 #include <limits>
 
-#include "attend/cpu/attention_scores.hpp"
-#include "attend/cpu/elementwise.hpp"
+#include "attend/cpu/kernels/attention_scores.hpp"
+#include "attend/cpu/kernels/elementwise.hpp"
 #include "attend/cpu/sum.hpp"
 #include "attend/runtime/executor.hpp"
 

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "attend/cpu/norm.hpp"
+#include "attend/cpu/kernels/norm.hpp"
 #include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -7,8 +7,8 @@
 #include <cmath>
 #include <cstdint>
 
-#include "attend/cpu/hadamard.hpp"
-#include "attend/cpu/packing.hpp"
+#include "attend/cpu/kernels/hadamard.hpp"
+#include "attend/cpu/kernels/packing.hpp"
 #include "attend/cpu/sum.hpp"
 #include "attend/runtime/scratch.hpp"
 

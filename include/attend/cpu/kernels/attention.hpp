@@ -4,8 +4,8 @@
 #include <vector>
 
 #include "attend/core/tensor.hpp"
-#include "attend/cpu/attention_blocks.hpp"
-#include "attend/cpu/attention_stream.hpp"
+#include "attend/cpu/kernels/attention_blocks.hpp"
+#include "attend/cpu/kernels/attention_stream.hpp"
 #include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -4,7 +4,7 @@
 #include <algorithm>
 #include <array>
 
-#include "attend/cpu/tile.hpp"
+#include "attend/cpu/kernels/tile.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

@@ -6,7 +6,7 @@
 #include <array>
 
 #include "attend/cpu/copy.hpp"
-#include "attend/cpu/gemm.hpp"
+#include "attend/cpu/kernels/gemm.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 

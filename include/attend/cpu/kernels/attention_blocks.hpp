@@ -6,8 +6,8 @@
 #include <limits>
 #include <utility>
 
-#include "attend/cpu/attention_scores.hpp"
-#include "attend/cpu/elementwise.hpp"
+#include "attend/cpu/kernels/attention_scores.hpp"
+#include "attend/cpu/kernels/elementwise.hpp"
 #include "attend/simd/finite_check.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {

@@ -6,7 +6,7 @@
 #include <array>
 #include <cmath>
 
-#include "attend/cpu/packing.hpp"
+#include "attend/cpu/kernels/packing.hpp"
 #include "attend/cpu/sum.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
