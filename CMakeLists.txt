@@ -39,9 +39,15 @@ set_target_properties(attend_native PROPERTIES EXPORT_NAME native)
 target_link_libraries(attend_native INTERFACE attend)
 target_compile_options(attend_native INTERFACE $<$<COMPILE_LANG_AND_ID:CXX,GNU,Clang,AppleClang>:-march=native>)
 
+include(cmake/portable.cmake)
 if(ATTEND_BUILD_EXAMPLES OR ATTEND_BUILD_TESTS OR ATTEND_BUILD_BENCHMARKS)
   include(cmake/own-programs.cmake)
 endif()
+attend_add_portable(${PROJECT_SOURCE_DIR}/src ${attend_own_flags})  # it is compiled only if something links it
+if(ATTEND_ARCH STREQUAL portable AND NOT TARGET attend::portable)
+  message(FATAL_ERROR "ATTEND_ARCH=portable needs x86-64 or aarch64, ELF objects as on Linux, and objcopy")
+endif()
+
 if(ATTEND_BUILD_EXAMPLES)
   add_subdirectory(cli)
   add_subdirectory(examples)

@@ -25,8 +25,8 @@ void count_operations(benchmark::State& state, Index operations) {
 template <class T>
 void linear(benchmark::State& state) {
   const Index rows = state.range(0), inputs = state.range(1), outputs = state.range(2);
-  using Backend = attend::Cpu<attend::AnyPrecision>;
-  const Backend cpu(attend::shared_executor(), attend::cpu::Products<T>());
+  using Backend = attend::Cpu<>;
+  const Backend cpu(attend::shared_executor(), attend::cpu::products<T>());
   const auto weight = attend::Parameter<>::of(noise<float, 2>({outputs, inputs}));
   std::vector<Backend::Linear> layers(42'000'000 / (inputs * outputs));
   for (auto& layer : layers) layer = cpu.pack_linear(weight);

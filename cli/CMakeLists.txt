@@ -32,3 +32,10 @@ set_target_properties(attend_cli attend_cli_support PROPERTIES UNITY_BUILD ON UN
 set_source_files_properties(commands/train.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(main.cpp PROPERTIES
   SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ATTEND_COMMAND_VERSION="${PROJECT_VERSION}")
+
+attend_list_instruction_sets()
+if(sets AND NOT ATTEND_ARCH STREQUAL portable)
+  list(GET sets 0 oldest)
+  attend_kernel_unit(processor_check processor_check.cpp ${${oldest}_flags} -Wall -Wextra)
+  target_sources(attend_cli PRIVATE $<TARGET_OBJECTS:processor_check>)
+endif()

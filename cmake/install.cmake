@@ -36,6 +36,17 @@ else()
   set(any_architecture ARCH_INDEPENDENT)
 endif()
 
+# The package holds attend::portable if this build compiles it. Otherwise it holds the two sources, and a project
+# that links the target compiles them.
+install(FILES ${CMAKE_CURRENT_LIST_DIR}/portable.cmake DESTINATION ${package_dir})
+install(DIRECTORY src DESTINATION ${package_dir})
+if(ATTEND_ARCH STREQUAL portable)
+  set_target_properties(attend_portable PROPERTIES EXCLUDE_FROM_ALL OFF)
+  install(TARGETS attend_portable EXPORT attend-targets)
+  install(FILES ${PROJECT_BINARY_DIR}/attend-portable.pc DESTINATION ${CMAKE_INSTALL_DATADIR}/pkgconfig)
+  set(any_architecture)
+endif()
+
 configure_package_config_file(${CMAKE_CURRENT_LIST_DIR}/attend-config.cmake.in attend-config.cmake
   INSTALL_DESTINATION ${package_dir})
 write_basic_package_version_file(attend-config-version.cmake COMPATIBILITY SameMinorVersion ${any_architecture})
@@ -48,6 +59,7 @@ foreach(field pc_requires pc_cflags pc_libs)
   list(JOIN ${field} " " ${field})
 endforeach()
 configure_file(${CMAKE_CURRENT_LIST_DIR}/attend.pc.in attend.pc @ONLY)
+configure_file(${CMAKE_CURRENT_LIST_DIR}/attend-portable.pc.in attend-portable.pc @ONLY)
 
 install(DIRECTORY include/ TYPE INCLUDE)
 install(TARGETS attend attend_native EXPORT attend-targets)

@@ -11,7 +11,8 @@ from pathlib import Path
 HEADERS = Path(__file__).resolve().parent.parent / "include" / "attend"
 LAYERS = "core runtime backend simd cpu cuda ops io text nn models train tasks".split()
 SYSTEM = "runtime/system.hpp"
-MAY_CALL_SYSTEM = [SYSTEM, "core/aligned_buffer.hpp"]  # tensors ask for huge pages
+PROCESSOR = "runtime/processor.hpp"
+MAY_CALL_SYSTEM = [SYSTEM, PROCESSOR, "core/aligned_buffer.hpp"]  # tensors ask for huge pages
 C_LIBRARY = ctypes.CDLL(ctypes.util.find_library("c"))
 # These hold what crosses between files with different instruction sets, or what nvcc compiles.
 SHARED = {
@@ -19,6 +20,7 @@ SHARED = {
     *(f"backend/{name}.hpp" for name in "adamw_step dropout epilogue".split()),
     *("runtime/executor.hpp", "cuda/launchers.hpp", "cuda/stream.hpp"),
 }
+BEHIND_THE_TABLE = ["simd", "cpu/kernels/", "cpu/dispatch.hpp"]
 NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 
 # What a line must not do, how to spot it, and the places that may.
@@ -26,13 +28,14 @@ RULES = [
     (
         "uses an intrinsic or Eigen's internals",
         r"\b_mm\d*_|\basm\b|\b__m\d{3}|Eigen::internal|\beigen::",
-        ["simd/", "core/target.hpp"],
+        ["simd/", "core/target.hpp", PROCESSOR],
     ),
     (
         "tests the instruction set",
         r"#\s*(el)?if.*(AVX|NEON|VECTORIZE)",
         ["simd/", "core/eigen.hpp", "core/target.hpp"],
     ),
+    ("goes around the table of kernels", r"attend/(simd|cpu/kernels)/|\b(simd|kernels)::", BEHIND_THE_TABLE),
     ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["models/factory.hpp"]),
     ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),

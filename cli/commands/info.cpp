@@ -2,10 +2,10 @@
 #include <filesystem>
 #include <optional>
 
+#include "attend/cpu/build_info.hpp"
 #include "attend/io/json.hpp"
 #include "attend/models/encoder_model.hpp"
 #include "attend/models/labels.hpp"
-#include "attend/simd/build_info.hpp"
 #include "commands/batches.hpp"
 #include "hub/model_folder.hpp"
 

@@ -9,6 +9,7 @@
 #include "attend/backend/mirrored.hpp"
 #include "attend/backend/parameter.hpp"
 #include "attend/backend/row_cache.hpp"
+#include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/backend/training.hpp"
 #include "attend/backend/variable.hpp"

@@ -1,6 +1,5 @@
 #pragma once
 
-#include "attend/simd/build_info.hpp"
 #include "attend/simd/dot.hpp"
 #include "attend/simd/finite_check.hpp"
 #include "attend/simd/float_dot.hpp"

@@ -1,31 +1,48 @@
-#include "attend/cpu/kernels/gemm.hpp"
-
+#include "attend/cpu/dispatch.hpp"
 #include "attend/runtime/thread_pool.hpp"
+#include "cpu/paired_product.hpp"
 #include "support/numbers.hpp"
 
 namespace attend::testing {
 namespace {
 
-template <class Dot>
+/// A packer of the table, on whichever instruction set is in use. Where that lacks the type's instruction, a
+/// product is more accurate than these bounds.
+template <class M, bool Fine = false>
+struct FromTable {
+  using Multiplied = M;
+  static auto pack() { return Fine ? cpu::products<M>().pack_fine : cpu::products<M>().pack; }
+};
+
+struct WithPairedRows {
+  using Multiplied = float;
+  static auto pack() { return cpu::kernels::pack_linear<PairedProduct, float>; }
+};
+
+template <class Packer>
 class Gemm : public ::testing::Test {
  protected:
-  using Scalar = typename Dot::Scalar;
+  using M = typename Packer::Multiplied;
+  using Scalar = Wide<M>;
   using Matrix = Tensor<Scalar, 2>;
   using View = TensorView<const Scalar, 2>;
 
+  static constexpr double by_type(double int8, double int16, double bf16, double wide) {
+    return sizeof(M) == 1 ? int8 : std::integral<M> ? int16 : sizeof(M) == 2 ? bf16 : wide;
+  }
+
   /// The largest error of a product, as a share of |x| |w|.
-  static constexpr double precision = Dot::depth == 4  ? 1.0 / 40
-                                      : Dot::quantizes ? 1.0 / 8000
-                                      : Dot::depth > 1 ? 1.0 / 128
-                                                       : 8 * std::numeric_limits<Scalar>::epsilon();
+  static constexpr double precision =
+      by_type(1.0 / 40, 1.0 / 8000, 1.0 / 128, 8 * std::numeric_limits<Scalar>::epsilon());
 
   static Matrix multiply(View x, const Matrix& w, const Matrix& bias = {},
-                         const Epilogue<View>& epilogue = {}, int threads = 2) {
+                         const cpu::Finishing<Scalar>& finishing = {}, int threads = 2) {
     ThreadPool pool(threads);
-    const cpu::PackedWeights<Dot> packed(Parameter<Scalar>::of(w.view()), Parameter<Scalar>::of(bias.view()),
-                                         pool);
+    Arena arena;
+    cpu::Linear<Scalar> linear;
+    Packer::pack()(linear, Parameter<Scalar>::of(w.view()), Parameter<Scalar>::of(bias.view()), pool, arena);
     Matrix y(x.shape(0), w.shape(0));
-    cpu::gemm(x, packed, y.view(), epilogue, pool);
+    linear.multiply(y, x, finishing, pool);
     return y;
   }
 
@@ -46,13 +63,10 @@ class Gemm : public ::testing::Test {
   Numbers numbers_{7};
   Matrix normal(Index rows, Index columns) { return numbers_.normal<Scalar, 2>({rows, columns}); }
 };
-using Dots = ::testing::Types<simd::FloatDot<float>, simd::FloatDot<double>,
-                              simd::Winograd<simd::FloatDot<float>>, simd::Bf16Dot,
-#ifdef ATTEND_VNNI
-                              simd::Winograd<simd::Int8Dot>,
-#endif
-                              simd::Winograd<simd::Int16Dot>, simd::Int16Dot, simd::Int8Dot>;
-TYPED_TEST_SUITE(Gemm, Dots);
+using Packers =
+    ::testing::Types<FromTable<float>, FromTable<double>, FromTable<bfloat16>, FromTable<std::int16_t>,
+                     FromTable<std::int8_t>, FromTable<std::int8_t, true>, WithPairedRows>;
+TYPED_TEST_SUITE(Gemm, Packers);
 
 TYPED_TEST(Gemm, MatchesThePlainProductOnOddShapes) {
   for (int trial = 0; trial < 60; ++trial) {
@@ -80,16 +94,15 @@ TYPED_TEST(Gemm, IsAsAccurateOnZeroTinyHugeAndOutlierRows) {
 TYPED_TEST(Gemm, AppliesItsEpilogueInOrder) {
   const auto x = this->normal(9, 21), w = this->normal(67, 21), bias = this->normal(1, 67);
   const auto gate = this->normal(9, 67), residual = this->normal(9, 67);
-  const auto gate_view = gate.view(), residual_view = residual.view();
   auto expected = this->multiply(x, w);
   for (Index r = 0; r < 9; ++r) {
     for (Index c = 0; c < 67; ++c) {
-      expected(r, c) =
-          std::max<typename TypeParam::Scalar>(expected(r, c) + bias(0, c), 0) * gate(r, c) + residual(r, c);
+      expected(r, c) = std::max<typename TestFixture::Scalar>(expected(r, c) + bias(0, c), 0) * gate(r, c) +
+                       residual(r, c);
     }
   }
-  const auto y = this->multiply(
-      x, w, bias, {.activation = Activation::relu, .gate = &gate_view, .residual = &residual_view});
+  const auto y =
+      this->multiply(x, w, bias, {.activation = Activation::relu, .gate = gate, .residual = residual});
   EXPECT_TRUE(all_within(y.view(), expected.view(), 1e-5));
 }
 
@@ -108,11 +121,11 @@ TYPED_TEST(Gemm, GivesARowTheSameBitsInAnyBatchOnAnyThreads) {
 /// The inputs that come nearest to overflowing a sum, or to saturating a pair of products.
 TYPED_TEST(Gemm, KeepsTheLargestSumsInRange) {
   for (const Index inputs : {1, 2, 768, 3072, 150'000}) {
-    auto x = this->normal(5, inputs);
+    auto x = this->normal(7, inputs);
     x.matrix().row(0).setConstant(255);
     x.matrix().row(1).setConstant(-127);
-    // Rotated, every value of this one is the largest.
-    for (Index i = 0; i < inputs; ++i) x(2, i) = i % cpu::Hadamard::block == 0;
+    // Rotated in blocks of 256, 128 or 64, every value of one of these is the largest.
+    for (Index i = 0; i < inputs; ++i) x(2, i) = i % 256 == 0, x(5, i) = i % 128 == 0, x(6, i) = i % 64 == 0;
     x.matrix().row(3) = x.matrix().row(3).cwiseSign();
     this->expect_plain_product(x, x, 1.0 / 40);
   }
@@ -121,7 +134,7 @@ TYPED_TEST(Gemm, KeepsTheLargestSumsInRange) {
 /// Rounding is symmetric, and Winograd's terms and the unsigned factor's shift are not: any trace of them
 /// shows.
 TYPED_TEST(Gemm, ChangesSignWithEitherOperand) {
-  const double tolerance = TypeParam::winograd && !TypeParam::quantizes ? 1e-3 : 0;
+  const double tolerance = cpu::table<cpu::KernelFacts>().winograd ? this->by_type(0, 0, 0, 1e-3) : 0;
   for (const Index inputs : {1, 5, 47, 64, 200, 811, 3072}) {
     auto x = this->normal(13, inputs), w = this->normal(37, inputs);
     auto expected = this->multiply(x, w);
@@ -138,10 +151,7 @@ TYPED_TEST(Gemm, HasTheTypicalErrorOfItsPrecision) {
   const Eigen::MatrixXd exact =
       x.matrix().template cast<double>().lazyProduct(w.matrix().template cast<double>().transpose());
   const double error = (this->multiply(x, w).matrix().template cast<double>() - exact).norm() / exact.norm();
-  EXPECT_LT(error, TypeParam::depth == 4   ? 0.024
-                   : TypeParam::quantizes  ? 3e-4
-                   : TypeParam::depth == 2 ? 3e-3
-                                           : 2e-6);
+  EXPECT_LT(error, this->by_type(0.024, 3e-4, 3e-3, 2e-6));
 }
 
 TYPED_TEST(Gemm, KeepsSmallValuesBesideAnOutlier) {
@@ -165,13 +175,10 @@ TYPED_TEST(Gemm, PassesOnWhatIsNotFinite) {
   }
 }
 
-TEST(GemmPrecision, FloatIsNeverSilentlyBfloat16) {
-  InlineExecutor here;
-  const Tensor<float, 2> x({1, 1}, {1.00390625F}), one({1, 1}, {1});
-  Tensor<float, 2> y(1, 1);
-  cpu::gemm(x.view(), cpu::PackedWeights<simd::Fastest<simd::DotFor<float>>>(Parameter<>::of(one), {}, here),
-            y.view(), {}, here);
-  EXPECT_EQ(y(0, 0), 1.00390625F);
+using FloatGemm = Gemm<FromTable<float>>;
+
+TEST_F(FloatGemm, IsNeverSilentlyBfloat16) {
+  EXPECT_EQ(multiply(Matrix({1, 1}, {1.00390625F}), Matrix({1, 1}, {1}))(0, 0), 1.00390625F);
 }
 
 }  // namespace

@@ -1,6 +1,4 @@
-#include "attend/cpu/kernels/norm.hpp"
-
-#include "attend/runtime/thread_pool.hpp"
+#include "attend/cpu/dispatch.hpp"
 #include "support/numbers.hpp"
 
 namespace attend::testing {
@@ -20,8 +18,7 @@ TEST(Normalize, MatchesThePlainFormulaOnOddWidths) {
         for (Index i = 0; i < width; ++i) row(i) = row(i) * terms(0, i) + terms(1, i);
       }
       Tensor<float, 2> y(x.shape());
-      cpu::normalize(x.view(), {terms[0].data(), terms[1].data(), 0.125F, centered}, y.view(),
-                     default_executor());
+      cpu::row_kernels<float>().normalize(y, x, {terms[0].data(), terms[1].data(), 0.125F, centered});
       EXPECT_TRUE(all_within(y.view(), expected.view(), 4e-6));
     }
   }
@@ -29,7 +26,7 @@ TEST(Normalize, MatchesThePlainFormulaOnOddWidths) {
 
 TEST(Normalize, KeepsTheVarianceBesideALargeMean) {
   Tensor<float, 2> x({1, 4}, {10000, 10001, 10002, 10003});
-  cpu::normalize<float>(x, {.epsilon = 1e-12F}, x, default_executor());
+  cpu::row_kernels<float>().normalize(x, x, {.epsilon = 1e-12F});
   EXPECT_TRUE(
       all_within(x.view(), Tensor<double, 2>({1, 4}, {-1.3416, -0.4472, 0.4472, 1.3416}).view(), 1e-4));
 }

@@ -13,9 +13,8 @@
 namespace attend::testing {
 namespace {
 
-TEST(KeepScratch, PassesOfManySizesTouchLittleMoreThanTheLargest) {
+TEST(ScratchPool, PassesOfManySizesTouchLittleMoreThanTheLargest) {
   constexpr Index page = 4096, row = 784, buffers = 40, most_rows = 1024;
-  const KeepScratch keep;
   std::set<std::uintptr_t> pages;
   for (const Index rows : {100, 200, 400, 600, 1024, 300, 700, 1000}) {
     std::vector<Scratch<char>> pass;
@@ -27,8 +26,7 @@ TEST(KeepScratch, PassesOfManySizesTouchLittleMoreThanTheLargest) {
   EXPECT_LT(std::ssize(pages) * page, buffers * most_rows * row * 11 / 10);
 }
 
-TEST(KeepScratch, PiecesAreAlignedNeverOverlapAndAllComeBack) {
-  const KeepScratch keep;
+TEST(ScratchPool, PiecesAreAlignedNeverOverlapAndAllComeBack) {
   const char* first = Scratch<char>(1).data();
   std::mt19937 random(1);
   std::vector<std::pair<Scratch<char>, Index>> held(50);
@@ -47,14 +45,24 @@ TEST(KeepScratch, PiecesAreAlignedNeverOverlapAndAllComeBack) {
   EXPECT_EQ(Scratch<char>(1 << 20).data(), first);
 }
 
-TEST(KeepScratch, APieceOutlivesItsThreadAndItsKeeper) {
+TEST(ScratchPool, APieceOutlivesItsThread) {
   Scratch<int> piece;
   std::thread([&] {
-    const KeepScratch keep;
     piece = Scratch<int>(1000);
     std::fill_n(piece.data(), 1000, 7);
   }).join();
   EXPECT_EQ(std::count(piece.data(), piece.data() + 1000, 7), 1000);
+}
+
+TEST(ScratchPool, KeepsALargePassOnlyWhileAPieceIsInUse) {
+  detail::ScratchPool pool;
+  constexpr Index large = 2 * detail::ScratchPool::kept_bytes, small = Index{40} << 20;
+  std::byte* held = pool.take(cache_line);
+  for (const Index bytes : {small, large}) pool.give(pool.take(bytes), bytes);
+  EXPECT_GT(pool.size(), large);
+  pool.give(held, cache_line);
+  EXPECT_LE(pool.size(), detail::ScratchPool::kept_bytes);
+  EXPECT_GT(pool.size(), small);
 }
 
 }  // namespace

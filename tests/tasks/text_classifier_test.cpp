@@ -2,7 +2,7 @@
 
 #include <atomic>
 
-#include "attend/simd/build_info.hpp"
+#include "attend/cpu/build_info.hpp"
 #include "support/expect.hpp"
 #include "support/real_model.hpp"
 #include "tasks/classifier_cases.hpp"

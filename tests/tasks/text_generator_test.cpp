@@ -18,12 +18,12 @@ TEST_F(TextGeneratorTest, EachPrecisionStaysNearFp32) {
   const auto near_fp32 = [&](float tolerance) {
     return ::testing::Pointwise(::testing::FloatNear(tolerance), logits(prompt));
   };
-  const auto logits_with = [&](const cpu::AnyProducts& products) {
-    return logits(prompt, Cpu<AnyPrecision>(shared_executor(), products));
+  const auto logits_with = [&](const cpu::Products<float>& products) {
+    return logits(prompt, Cpu<>(shared_executor(), products));
   };
-  EXPECT_THAT(logits_with(cpu::Products<bfloat16>()), near_fp32(0.1F));
-  EXPECT_THAT(logits_with(cpu::Products<std::int16_t>()), near_fp32(0.1F));
-  EXPECT_THAT(logits_with(cpu::Products<std::int8_t>()), near_fp32(0.5F));
+  EXPECT_THAT(logits_with(cpu::products<bfloat16>()), near_fp32(0.1F));
+  EXPECT_THAT(logits_with(cpu::products<std::int16_t>()), near_fp32(0.1F));
+  EXPECT_THAT(logits_with(cpu::products<std::int8_t>()), near_fp32(0.5F));
 }
 
 TEST_F(TextGeneratorTest, StopsAtTheEndIdsOfTheGenerationConfigElseOfTheConfig) {

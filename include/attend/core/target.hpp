@@ -54,13 +54,26 @@
 #define ATTEND_JOIN_EXPANDED(a, b) a##b
 #define ATTEND_JOIN(a, b) ATTEND_JOIN_EXPANDED(a, b)
 
+#ifdef ATTEND_PLAIN_PRODUCT
+#define ATTEND_WANTS_PLAIN_PRODUCT true
+#else
+#define ATTEND_WANTS_PLAIN_PRODUCT false
+#endif
+
 // Zen adds on pipes that do not multiply. SSE4a marks it: only AMD has that, and -march=native reports it
 // even for a processor that is newer than the compiler.
-#if defined(__SSE4A__) && defined(ATTEND_AVX512_BF16) && !defined(ATTEND_PLAIN_PRODUCT)
+#if defined(__SSE4A__) && defined(ATTEND_AVX512_BF16) && !ATTEND_WANTS_PLAIN_PRODUCT
 #define ATTEND_SPARE_ADDERS 1
-#define ATTEND_ISA ATTEND_JOIN(ATTEND_VECTORS, _zen)
+#define ATTEND_INSTRUCTION_SET ATTEND_JOIN(ATTEND_VECTORS, _zen)
 #else
-#define ATTEND_ISA ATTEND_VECTORS
+#define ATTEND_INSTRUCTION_SET ATTEND_VECTORS
+#endif
+
+// A file that calls the kernels of a library must not be given the code of one that compiles its own.
+#ifdef ATTEND_COMPILED_KERNELS
+#define ATTEND_ISA ATTEND_JOIN(ATTEND_INSTRUCTION_SET, _caller)
+#else
+#define ATTEND_ISA ATTEND_INSTRUCTION_SET
 #endif
 
 #define ATTEND_INLINE [[gnu::always_inline]] inline

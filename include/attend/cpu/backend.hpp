@@ -5,11 +5,11 @@
 #include <span>
 #include <utility>
 
+#include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
-#include "attend/cpu/kernels/norm.hpp"
-#include "attend/cpu/kernels/rope.hpp"
-#include "attend/cpu/products.hpp"
+#include "attend/cpu/rope.hpp"
+#include "attend/runtime/scratch.hpp"
 #include "attend/runtime/thread_pool.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -17,22 +17,10 @@ namespace attend::inline ATTEND_ISA {
 template <class T>
 class CpuTraining;
 
-/// A precision that is chosen at run time, so that a model is compiled once for all of them. The integers are
-/// reached this way: `Cpu<AnyPrecision>(executor, cpu::Products<std::int8_t>())`.
-struct AnyPrecision {};
-
-template <class T>
-struct ProductsOf : std::type_identity<cpu::Products<T>> {};
-template <>
-struct ProductsOf<AnyPrecision> : std::type_identity<cpu::AnyProducts> {};
-
-/// The CPU back end (see backend/concept.hpp). Products are taken at the precision of T, and everything
-/// between them is held in `Wide<T>`. It is safe to call from many threads.
-template <class T = float>
-requires Real<T> || std::same_as<T, AnyPrecision>
-class Cpu {
-  using Products = typename ProductsOf<T>::type;
-
+/// The CPU back end (see backend/concept.hpp). Everything between the products is held in `Wide<T>`. It is
+/// safe to call from many threads.
+template <Real T = float>
+class Cpu : public SelfAttention<Cpu<T>> {
  public:
   using Element = T;
   using Scalar = Wide<T>;
@@ -66,7 +54,7 @@ class Cpu {
     Index columns_;
   };
 
-  using Linear = typename Products::Linear;
+  using Linear = cpu::Linear<Scalar>;
   using Table = Parameter<Scalar>;  // stays where it is stored: only the rows that are used are read
 
   struct Norm {
@@ -75,17 +63,23 @@ class Cpu {
     bool centered = true;
   };
 
-  explicit Cpu(std::shared_ptr<Executor> executor = shared_executor(), Products products = {})
+  /// The products are at the precision of T, unless others are given. That is how a model is compiled once
+  /// for every precision: `Cpu<>(executor, cpu::products<std::int8_t>())`.
+  explicit Cpu(std::shared_ptr<Executor> executor = shared_executor(),
+               const cpu::Products<Scalar>& products = cpu::products<T>())
       : executor_(std::move(executor)), products_(products) {}
 
   Executor& executor() const { return *executor_; }
 
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
-    return products_.pack(weight, bias, executor(), arena_.get());
+    Linear linear;
+    products_.pack(linear, weight, bias, executor(), *arena_);
+    return linear;
   }
-  Linear pack_fine_linear(const Parameter<Scalar>& weight,
-                          const Parameter<Scalar>& bias) const requires std::same_as<T, AnyPrecision> {
-    return products_.pack_fine(weight, bias, executor(), arena_.get());
+  Linear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
+    Linear linear;
+    products_.pack_fine(linear, weight, bias, executor(), *arena_);
+    return linear;
   }
   Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
@@ -123,49 +117,49 @@ class Cpu {
   }
 
   Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
-    Matrix y(x.rows(), weights.outputs());
-    const auto gate = epilogue.gate ? epilogue.gate->view() : ConstView();
-    const auto residual = epilogue.residual ? epilogue.residual->view() : ConstView();
-    cpu::gemm(x.view(), weights, y.view(),
-              {.activation = epilogue.activation,
-               .gate = epilogue.gate ? &gate : nullptr,
-               .residual = epilogue.residual ? &residual : nullptr},
-              executor());
+    Matrix y(x.rows(), weights.outputs);
+    weights.multiply(y.view(), x.view(), finishing(epilogue), executor());
     return y;
   }
 
-  template <class U>
+  template <Real U>
   Matrix linear_from(TensorView<const U, 2> x, const Linear& weights) const {
-    Matrix y(x.shape(0), weights.outputs());
-    cpu::gemm(x, weights, y.view(), {}, executor());
-    return y;
+    if constexpr (std::same_as<U, Scalar>) {
+      Matrix y(x.shape(0), weights.outputs);
+      weights.multiply(y.view(), x, {}, executor());
+      return y;
+    } else {
+      Matrix wide(x.shape(0), x.shape(1));
+      cpu::for_each_block(executor(), cpu::row_kernels<U>().widen, wide.view(), x);
+      return linear(wide, weights);
+    }
   }
 
-  template <class U>
+  template <Real U>
   void linear_into(TensorView<U, 2> y, const Matrix& x, const Linear& weights) const {
-    cpu::gemm(x.view(), weights, y, {}, executor());
+    if constexpr (std::same_as<U, Scalar>) {
+      weights.multiply(y, x.view(), {}, executor());
+    } else {
+      const Matrix wide = linear(x, weights);
+      cpu::for_each_block(executor(), cpu::row_kernels<U>().narrow, y, wide.view());
+    }
   }
 
   Matrix norm(const Matrix& x, const Norm& weights) const {
     Matrix y(x.rows(), x.columns());
     const Scalar* bias = weights.bias.size() > 0 ? weights.bias.data() : nullptr;
-    cpu::normalize(x.view(), {weights.gain.data(), bias, weights.epsilon, weights.centered}, y.view(),
-                   executor());
+    const cpu::NormTerms<Scalar> terms{weights.gain.data(), bias, weights.epsilon, weights.centered};
+    const auto normalize = [&](auto to, auto from) { cpu::row_kernels<Scalar>().normalize(to, from, terms); };
+    cpu::for_each_block(executor(), normalize, y.view(), x.view());
     return y;
   }
 
   Matrix dropout(Matrix x, double /*rate*/) const { return x; }
 
-  Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
-                   double /*dropout*/ = 0) const {
-    const auto [q, k, v] = qkv.query_key_value(heads);
-    return grouped_attention(q, k, v, options);
-  }
-
   void rope(Heads x, TensorView<const float, 2> cos, TensorView<const float, 2> sin, bool interleaved) const {
     const Heads by_token = x.transpose(1, 2);  // the order in memory
-    cpu::rope(TensorView<const Scalar, 4>(by_token), cos.unsqueeze(1), sin.unsqueeze(1),
-              {cos.shape(1), interleaved}, by_token, executor());
+    cpu::rope(by_token, const_view(by_token), cos.unsqueeze(1), sin.unsqueeze(1), {cos.shape(1), interleaved},
+              executor());
   }
 
   void copy(Heads from, Heads to) const { attend::copy(from, to); }
@@ -189,13 +183,13 @@ class Cpu {
   }
 
   Matrix linear_per_head(const Matrix& x, std::span<const Linear> weights) const {
-    const Index inputs = weights.front().inputs();
-    const Index outputs = weights.front().outputs();
+    const Index inputs = weights.front().inputs;
+    const Index outputs = weights.front().outputs;
     Matrix y(x.rows(), std::ssize(weights) * outputs);
     executor().parallel_for(std::ssize(weights), [&](Index head) {
       InlineExecutor here;
-      cpu::gemm(x.view().slice(1, head * inputs, inputs), weights[head],
-                y.view().slice(1, head * outputs, outputs), {}, here);
+      weights[head].multiply(y.view().slice(1, head * outputs, outputs),
+                             x.view().slice(1, head * inputs, inputs), {}, here);
     });
     return y;
   }
@@ -206,11 +200,21 @@ class Cpu {
     return y;
   }
 
- private:
-  using ConstView = TensorView<const Scalar, 2>;
+ protected:
+  template <class Drop>
+  static cpu::Finishing<Scalar> finishing(const Epilogue<Matrix, Drop>& epilogue) {
+    cpu::Finishing<Scalar> result{epilogue.activation};
+    if (epilogue.gate) result.gate = epilogue.gate->view();
+    if (epilogue.residual) result.residual = epilogue.residual->view();
+    if constexpr (std::same_as<Drop, Dropout>) result.dropout = epilogue.dropout;
+    return result;
+  }
 
+  const cpu::Products<Scalar>& products() const { return products_; }
+
+ private:
   std::shared_ptr<Executor> executor_;
-  Products products_;
+  cpu::Products<Scalar> products_;
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
 };
 

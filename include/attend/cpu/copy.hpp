@@ -2,34 +2,22 @@
 
 #include <algorithm>
 
-#include "attend/cpu/kernels/tile.hpp"
+#include "attend/cpu/dispatch.hpp"
 #include "attend/cpu/rows.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
-/// Copies a matrix with contiguous columns into one with contiguous rows, a square at a time.
+/// Copies a matrix with contiguous columns into one with contiguous rows.
 template <class T>
 void copy_transposed(TensorView<const T, 2> from, TensorView<T, 2> to) {
-  using V = simd::Vec<Wide<T>>;
-  constexpr Index side = std::same_as<T, Wide<T>> ? V::size : 16;
-  const Index from_stride = from.stride(1);
-  const Index to_stride = to.stride(0);
-  for (Index row = 0; row < to.shape(0); row += side) {
-    for (Index column = 0; column < to.shape(1); column += side) {
-      const Index rows = std::min(side, to.shape(0) - row);
-      const Index columns = std::min(side, to.shape(1) - column);
-      const T* source = &from(row, column);
-      T* target = &to(row, column);
-      if constexpr (std::same_as<T, Wide<T>>) {
-        if (rows == side && columns == side) {
-          transpose_matrix<T>(
-              side, side, [&](Index c, Index) { return V::load(source + c * from_stride); },
-              [&](Index r, Index, V values) { values.store(target + r * to_stride); });
-          continue;
-        }
-      }
+  if constexpr (std::same_as<T, Wide<T>>) {
+    row_kernels<T>().widen(to, from);
+  } else {
+    constexpr Index side = 16;
+    const auto [rows, width] = to.shape();
+    for (Index first = 0; first < width; first += side) {
       for (Index r = 0; r < rows; ++r) {
-        for (Index c = 0; c < columns; ++c) target[r * to_stride + c] = source[c * from_stride + r];
+        for (Index c = first; c < std::min(first + side, width); ++c) to(r, c) = from(r, c);
       }
     }
   }

@@ -37,7 +37,7 @@ Loss<T> cross_entropy(const Tensor<T, 2>& logits, std::span<const int> labels, I
     const double largest = *std::max_element(&logits(r, 0), &logits(r, 0) + classes);
     double total = 0;
     for (Index c = 0; c < classes; ++c) total += std::exp(logits(r, c) - largest);
-    loss.value += share * (std::log(total) + largest - logits(r, labels[r]));
+    loss.value = std::fma(share, std::log(total) + largest - logits(r, labels[r]), loss.value);
     for (Index c = 0; c < classes; ++c) {
       loss.gradient(r, c) =
           static_cast<T>(share * (std::exp(logits(r, c) - largest) / total - (c == labels[r] ? 1 : 0)));
@@ -58,7 +58,8 @@ Loss<T> binary_cross_entropy_with_logits(const Tensor<T, 2>& logits, const Tenso
   Loss<T> loss{0, Tensor<T, 2>(logits.shape())};
   for (Index i = 0; i < logits.size(); ++i) {
     const double z = logits.data()[i], target = targets.data()[i];
-    loss.value += share * (std::max(z, 0.0) - z * target + std::log1p(std::exp(-std::abs(z))));
+    const double surprise = std::fma(-z, target, std::max(z, 0.0)) + std::log1p(std::exp(-std::abs(z)));
+    loss.value = std::fma(share, surprise, loss.value);
     loss.gradient.data()[i] = static_cast<T>(share * (1 / (1 + std::exp(-z)) - target));
   }
   return loss;

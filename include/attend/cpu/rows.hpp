@@ -3,11 +3,26 @@
 
 #include <algorithm>
 
+#include "attend/core/aligned_buffer.hpp"
 #include "attend/core/target.hpp"
 #include "attend/core/view.hpp"
 #include "attend/runtime/executor.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
+
+struct Range {
+  Index begin = 0, end = 0;
+
+  Index size() const { return end - begin; }
+};
+
+/// A row stride of at least `size` elements: whole cache lines, and an odd number of them, so that the rows
+/// of a tile fall into different cache sets.
+template <class T>
+constexpr Index padded_stride(Index size) {
+  constexpr Index line = cache_line / Index{sizeof(T)};
+  return (ceil_div(size, line) | 1) * line;
+}
 
 /// The product of the sizes of all axes but the last `Inner`.
 template <int Inner, class T, int Rank>
@@ -71,16 +86,19 @@ void for_each_block(Executor& executor, const Body& body, TensorView<T, Rank> fi
   });
 }
 
-/// The same, with a pointer to one row of each view.
+/// Calls `body` with a pointer to one row of each matrix, for each row. It is taken by value: vector stores
+/// may alias anything, but cannot reach a local's captures.
+template <class Body, class T, class... Ts>
+ATTEND_INLINE void walk_rows(Body body, TensorView<T, 2> first, TensorView<Ts, 2>... rest) {
+  for (Index r = 0; r < first.shape(0); ++r)
+    body(first.data() + r * first.stride(0), (rest.data() + r * rest.stride(0))...);
+}
+
+/// The same in parallel, for views of any rank.
 template <class Body, class... Ts, int Rank>
 void for_each_row(Executor& executor, const Body& body, TensorView<Ts, Rank>... views) {
-  const auto each_row = [&](auto first, auto... rest) {
-    const Body local = body;  // vector stores may alias anything, but cannot reach a local's captures
-    for (Index r = 0; r < first.shape(0); ++r) {
-      local(first.data() + r * first.stride(0), (rest.data() + r * rest.stride(0))...);
-    }
-  };
-  for_each_block(executor, each_row, views...);
+  for_each_block(
+      executor, [&](auto... blocks) { walk_rows(body, blocks...); }, views...);
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu

@@ -9,10 +9,7 @@
 
 #include "attend/backend/training.hpp"
 #include "attend/cpu/backend.hpp"
-#include "attend/cpu/kernels/attention_backward.hpp"
-#include "attend/cpu/kernels/elementwise.hpp"
-#include "attend/cpu/kernels/gemm_backward.hpp"
-#include "attend/cpu/kernels/norm_backward.hpp"
+#include "attend/cpu/copy.hpp"
 #include "attend/cpu/losses.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -39,11 +36,6 @@ class CpuTraining : public Cpu<T> {
 
     Parameter<Scalar> weight, bias;
     Packed forward{}, backward{};
-
-    bool is_stale(Packed& packed) const {
-      const std::uint64_t now = weight.version() + bias.version();
-      return std::exchange(packed.version, now) != now;
-    }
   };
 
   explicit CpuTraining(Base backend) : Base(std::move(backend)) {}
@@ -52,7 +44,7 @@ class CpuTraining : public Cpu<T> {
 
   Matrix zeros(Index rows, Index columns) const {
     Matrix x = blank(rows, columns);
-    cpu::map_vectors(executor(), x.view(), {}, [](const auto&, Index) { return V::zero(); });
+    clear(executor(), x.view());
     return x;
   }
 
@@ -73,46 +65,33 @@ class CpuTraining : public Cpu<T> {
   }
 
   void finish(Matrix& y, const Matrix& x, const Epilogue<Matrix, Dropout>& e) const {
-    const auto f = [e](const cpu::DropoutFactors<Scalar>& factors, Index column, V v, V gate, V residual) {
-      v = gated_and_dropped(simd::activate(e.activation, v), e, gate, factors, column);
-      return e.residual ? v + residual : v;
-    };
-    cpu::map_vectors(executor(), y.view(), e.dropout, f, x.view(), (e.gate ? e.gate : &x)->view(),
-                     (e.residual ? e.residual : &x)->view());
+    kernels().finish(y.view(), x.view(), Base::finishing(e), executor());
   }
 
   Matrix product(const Matrix& x, Weights& w, const Matrix* residual) const {
-    if (w.is_stale(w.forward)) w.forward.panels.pack(w.weight, w.bias, executor());
+    refresh(w.forward, w, w.weight, w.bias);
     return Base::linear(x, w.forward.panels, {.residual = residual});
   }
 
   void linear_backward(const Matrix& x, Weights& w, const Matrix& z, const Epilogue<Matrix, Dropout>& e,
                        const Matrix& dy, Matrix& dz) const {
-    const auto f = [e](const cpu::DropoutFactors<Scalar>& factors, Index column, V d, V v, V gate) {
-      return gated_and_dropped(d * simd::slope(e.activation, v), e, gate, factors, column);
-    };
     if (!e.only_adds())
-      cpu::map_vectors(executor(), dz.view(), e.dropout, f, dy.view(), z.view(),
-                       (e.gate ? e.gate : &dy)->view());
-
+      kernels().finish_backward(dz.view(), dy.view(), z.view(), Base::finishing(e), executor());
     if (!w.weight.trainable() && !w.bias.trainable()) return;
-    const cpu::WeightGradients<simd::Fastest<Dot>> gradients(x.view(), dz.view(), executor());
-    for (Index first = 0; const auto& part : w.weight.variables) {
-      if (part->trainable()) gradients.add_to_weight(part->gradient(), first);
-      first += part->matrix_shape()[0];
-    }
-    for (Index first = 0; const auto& part : w.bias.variables) {
-      if (part->trainable()) gradients.add_to_bias(part->gradient(), first);
-      first += part->size();
-    }
+    kernels().linear_backward(trained_parts(w.weight, w.weight.columns), trained_parts(w.bias, 1), x.view(),
+                              dz.view(), executor());
   }
 
   Matrix input_gradient(const Matrix& dz, Weights& w, const Matrix* addend) const {
-    const auto pack = [&](TensorView<const Scalar, 2> weight) {
-      w.backward.panels.pack(cpu::transposed(weight), {}, executor());
-    };
-    if (w.is_stale(w.backward))
-      w.weight.variables.size() == 1 ? pack(w.weight.variables.front()->values()) : pack(w.weight.tensor());
+    if (is_stale(w.backward, w)) {
+      const bool whole = w.weight.variables.size() == 1;
+      const Tensor<Scalar, 2> stacked = whole ? Tensor<Scalar, 2>() : w.weight.tensor();
+      const auto columns = (whole ? w.weight.variables.front()->values() : stacked.view()).transpose();
+      const auto read = [columns](Index first, Index count, Scalar* out) {
+        cpu::copy_transposed<Scalar>(columns.slice(0, first, count), {out, {count, columns.shape(1)}});
+      };
+      refresh(w.backward, w, {columns.shape(0), columns.shape(1), read}, {});
+    }
     return Base::linear(dz, w.backward.panels, {.residual = addend});
   }
 
@@ -121,9 +100,9 @@ class CpuTraining : public Cpu<T> {
   }
 
   void norm_backward(const Matrix& x, const NormParameters<Scalar>& w, Matrix& dy) const {
-    cpu::normalize_backward(x.view(),
-                            {w.gain.tensor().data(), nullptr, static_cast<Scalar>(w.epsilon), w.centered},
-                            dy.view(), gradient_of(w.gain), gradient_of(w.bias), executor());
+    kernels().normalize_backward(
+        dy.view(), gradient_of(w.gain), gradient_of(w.bias), x.view(),
+        {w.gain.tensor().data(), nullptr, static_cast<Scalar>(w.epsilon), w.centered}, executor());
   }
 
   auto attend(const Heads& q, const Heads& k, const Heads& v, const Heads& out,
@@ -133,13 +112,11 @@ class CpuTraining : public Cpu<T> {
     const auto problem = [=, kept = std::make_shared<const OwnedAttentionOptions>(options)] {
       return AttentionProblem<Scalar>{q, k, v, out, *kept, dropout, summaries->data()};
     };
-    cpu::attention<Dot, true>(problem(), executor());
+    Base::products().attend(problem(), executor());
     return [problem, &threads = executor()](const Heads& d_out, const Heads& dq, const Heads& dk,
                                             const Heads& dv, bool accumulate) {
-      const auto clear = [size = dq.shape(3)](auto*... rows) { (std::fill_n(rows, size, 0), ...); };
-      if (!accumulate)
-        cpu::for_each_row(threads, clear, dq.transpose(1, 2), dk.transpose(1, 2), dv.transpose(1, 2));
-      cpu::attention_backward<Dot>(problem(), {d_out, dq, dk, dv}, threads);
+      if (!accumulate) clear(threads, dq.transpose(1, 2), dk.transpose(1, 2), dv.transpose(1, 2));
+      kernels().attention_backward({d_out, dq, dk, dv}, problem(), threads);
     };
   }
 
@@ -155,9 +132,6 @@ class CpuTraining : public Cpu<T> {
   }
 
  private:
-  using V = simd::Vec<Scalar>;
-  using Dot = simd::DotFor<T>;
-
   /// A copy that keeps its starts.
   struct OwnedAttentionOptions : AttentionOptions {
     std::vector<Index> queries{query_starts.begin(), query_starts.end()},
@@ -168,6 +142,38 @@ class CpuTraining : public Cpu<T> {
     }
   };
 
+  static const cpu::TrainingKernels<T>& kernels() { return cpu::table<cpu::TrainingKernels<T>>(); }
+
+  static std::uint64_t version(const Weights& w) { return w.weight.version() + w.bias.version(); }
+  static bool is_stale(const typename Weights::Packed& packed, const Weights& w) {
+    return packed.version != version(w);
+  }
+
+  /// Packs `weight` and `bias`, which are made from the variables of w, if those have changed.
+  void refresh(typename Weights::Packed& packed, const Weights& w, const Parameter<Scalar>& weight,
+               const Parameter<Scalar>& bias) const {
+    if (!is_stale(packed, w)) return;
+    Arena own;
+    Base::products().pack(packed.panels, weight, bias, executor(), own);
+    packed.version = version(w);
+  }
+
+  /// The gradients of a stack's trainable variables. Each of the layer's outputs has `size` of its values.
+  static std::vector<cpu::GradientPart<Scalar>> trained_parts(const Parameter<Scalar>& stack, Index size) {
+    std::vector<cpu::GradientPart<Scalar>> parts;
+    for (Index first = 0; const auto& variable : stack.variables) {
+      if (variable->trainable()) parts.push_back({first, variable->gradient()});
+      first += variable->size() / size;
+    }
+    return parts;
+  }
+
+  /// The views have one shape.
+  static void clear(Executor& executor, auto first, auto... rest) {
+    const auto clear_rows = [width = first.shape(-1)](auto*... rows) { (std::fill_n(rows, width, 0), ...); };
+    cpu::for_each_row(executor, clear_rows, first, rest...);
+  }
+
   /// Of a parameter that is one variable, or null if it is not trained.
   static Scalar* gradient_of(const Parameter<Scalar>& parameter) {
     return parameter.trainable() ? parameter.variables.front()->gradient().data() : nullptr;
@@ -177,14 +183,8 @@ class CpuTraining : public Cpu<T> {
     std::transform(to, to + row.size(), row.data(), to, std::plus{});
   }
 
-  ATTEND_INLINE static V gated_and_dropped(V v, const Epilogue<Matrix, Dropout>& e, V gate,
-                                           const cpu::DropoutFactors<Scalar>& factors, Index column) {
-    if (e.gate) v = v * gate;
-    return e.dropout ? v * factors.along(column) : v;
-  }
-
-  // A pass holds every layer's activations.
-  std::shared_ptr<KeepScratch> keep_ = std::make_shared<KeepScratch>();
+  // A pass holds every layer's activations, which may be more than a thread keeps once it has none in use.
+  std::shared_ptr<Scratch<std::byte>> keep_ = std::make_shared<Scratch<std::byte>>(1);
 };
 
 }  // namespace attend::inline ATTEND_ISA

@@ -39,6 +39,13 @@ inline LoadOptions settled(LoadOptions options) {
   return options;
 }
 
+inline const cpu::Products<float>& cpu_products(Precision precision) {
+  if (precision == Precision::bf16) return cpu::products<bfloat16>();
+  if (precision == Precision::int16) return cpu::products<std::int16_t>();
+  if (precision == Precision::int8) return cpu::products<std::int8_t>();
+  return cpu::products<float>();
+}
+
 enum class Use : std::uint8_t { inference, training };
 
 /// Calls `build(backend)` with the back end that `options` ask for, so `build` returns a type-erased model.
@@ -64,8 +71,7 @@ auto with_backend(const LoadOptions& given, const Build& build) {
   }
 #endif
   if constexpr (infers) {
-    return build(
-        Cpu<AnyPrecision>(executor, options.precision.narrow_products().value_or(cpu::Products<float>())));
+    return build(Cpu<>(executor, cpu_products(precision)));
   } else {
     return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
   }

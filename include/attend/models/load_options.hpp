@@ -20,18 +20,19 @@ inline constexpr std::array<std::pair<std::string_view, Device>, 3> device_names
     {{"auto", Device::automatic}, {"cpu", Device::cpu}, {"cuda", Device::cuda}}};
 
 struct LoadOptions {
-  ChosenPrecision precision{};  ///< takes a `Precision`; fp32 by default
+  Precision precision = Precision::fp32;
   Device device = Device::automatic;
   /// Where a model on a GPU queues its work. By default it has a stream of its own.
   std::optional<cuda::Stream> stream{};
-  /// Gives the model a pool of its own. With zero it uses the process-wide pool, of every usable CPU.
+  /// Gives the model a pool of its own, of at most this many threads and no more than there are usable
+  /// CPUs. With zero it uses the process-wide pool.
   int threads = 0;
   /// Runs the model on the host's threads instead.
   std::shared_ptr<Executor> executor{};
 
   std::shared_ptr<Executor> make_executor() const {
     if (executor) return executor;
-    return threads == 0 ? shared_executor() : std::make_shared<ThreadPool>(threads);
+    return threads == 0 ? shared_executor() : ThreadPool::at_most(threads);
   }
 };
 

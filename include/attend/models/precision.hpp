@@ -1,13 +1,11 @@
 #pragma once
 
 #include <array>
-#include <concepts>
 #include <cstdint>
-#include <optional>
 #include <string_view>
 #include <utility>
 
-#include "attend/cpu/products.hpp"
+#include "attend/core/target.hpp"
 
 namespace attend {
 
@@ -28,26 +26,6 @@ inline namespace ATTEND_ISA {
 inline std::string_view precision_name(Precision precision) {
   return precision_names.at(static_cast<std::size_t>(precision)).first;
 }
-
-/// A `Precision` that brings its CPU kernels along, so a program that keeps the default compiles only fp32's.
-class ChosenPrecision {
- public:
-  ChosenPrecision() = default;
-  template <std::same_as<Precision> P>
-  ChosenPrecision(P precision) : precision_(precision) {
-    if (precision == Precision::bf16) narrow_ = cpu::Products<bfloat16>();
-    if (precision == Precision::int16) narrow_ = cpu::Products<std::int16_t>();
-    if (precision == Precision::int8) narrow_ = cpu::Products<std::int8_t>();
-  }
-
-  operator Precision() const { return precision_; }
-  /// None for fp32.
-  const std::optional<cpu::AnyProducts>& narrow_products() const { return narrow_; }
-
- private:
-  Precision precision_ = Precision::fp32;
-  std::optional<cpu::AnyProducts> narrow_;
-};
 
 }  // namespace ATTEND_ISA
 }  // namespace attend

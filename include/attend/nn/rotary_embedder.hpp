@@ -99,7 +99,7 @@ class RotaryEmbedder {
       for (Index row = begin; row < end; ++row) {
         U* cos = tables.cos.data() + row * width;
         U* sin = tables.sin.data() + row * width;
-        cpu::rope_angles(position(row), frequencies_, gain_, cos, sin);
+        cpu::row_kernels<U>().rope_angles(cos, sin, position(row), frequencies_, gain_);
         std::copy_n(cos, width - half_width, cos + half_width);
         std::copy_n(sin, width - half_width, sin + half_width);
       }

@@ -1,7 +1,6 @@
 #pragma once
 
 #include "attend/core/tensor.hpp"
-#include "attend/cpu/kernels/attention.hpp"
 #include "attend/ops/attention_checks.hpp"
 #include "attend/ops/operands.hpp"
 #include "attend/runtime/thread_pool.hpp"
@@ -76,7 +75,7 @@ void run(const char* op, TensorView<T, Rank> out, TensorView<const T, Rank> q, T
   const bool direct = operands::has_contiguous_rows(out) && apart;
   Tensor<T, 4> dense;
   if (!direct) dense = Tensor<T, 4>::uninitialized(problem.out.shape());
-  cpu::attention<simd::DotFor<T>>(
+  cpu::table<cpu::AttentionKernels<T>>().attend(
       AttentionProblem<T>{*queries, *keys, *values, direct ? problem.out : dense.view(), options}, executor);
   if (!direct) cpu::copy(const_view(dense), problem.out, executor);
 }

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "attend/cpu/kernels/matmul.hpp"
 #include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -54,6 +53,7 @@ void run(TensorView<T, Rank> out, TensorView<const T, RankA> a, TensorView<const
     };
     const auto as = batched(*left);
     const auto bs = batched(by_columns ? (*right).transpose() : *right);
+    const auto matmul = cpu::table<cpu::MatmulKernels<T>>().multiply;
     operands::write(out, executor, [&](TensorView<T, Rank> ys) {
       const Index rows = cpu::outer_size<1>(ys);
       if (cpu::outer_size<2>(b) == 1 && cpu::run_length(as) == rows && cpu::run_length(ys) == rows) {
@@ -61,14 +61,13 @@ void run(TensorView<T, Rank> out, TensorView<const T, RankA> a, TensorView<const
         const auto all_rows = [&]<class U>(TensorView<U, Rank> x) {
           return TensorView<U, 2>(x.data(), {rows, x.shape(-1)}, {x.stride(cpu::run_axis(ys)), 1});
         };
-        return cpu::matmul<T>({all_rows(as), cpu::inner_view<2>(bs, 0), bias, all_rows(ys)}, executor);
+        return matmul({all_rows(as), cpu::inner_view<2>(bs, 0), bias, all_rows(ys)}, executor);
       }
       const Index products = cpu::outer_size<2>(ys);
       const auto multiply = [&](Index i, Index end, Executor& threads) {
         for (; i < end; ++i) {
-          cpu::matmul<T>(
-              {cpu::inner_view<2>(as, i), cpu::inner_view<2>(bs, i), bias, cpu::inner_view<2>(ys, i)},
-              threads);
+          matmul({cpu::inner_view<2>(as, i), cpu::inner_view<2>(bs, i), bias, cpu::inner_view<2>(ys, i)},
+                 threads);
         }
       };
       if (products < 2 * executor.workers()) return multiply(0, products, executor);

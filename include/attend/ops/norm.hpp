@@ -2,7 +2,6 @@
 
 #include <cmath>
 
-#include "attend/cpu/kernels/norm.hpp"
 #include "attend/ops/operands.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -27,8 +26,7 @@ void run(const char* op, bool centered, TensorView<T, Rank> out, TensorView<cons
   const cpu::NormTerms<Wide<T>> terms{weight.data(), bias.data(), static_cast<Wide<T>>(options.epsilon),
                                       centered};
   const auto normalize_block = [&](TensorView<T, 2> to, TensorView<const T, 2> from) {
-    InlineExecutor here;
-    cpu::normalize(from, terms, to, here);
+    cpu::row_kernels<T>().normalize(to, from, terms);
   };
   operands::map(op, out, x, operands::Accepts::rows_in_place, executor,
                 [&](auto to, auto from) { cpu::for_each_block(executor, normalize_block, to, from); });

@@ -2,7 +2,7 @@
 
 #include <utility>
 
-#include "attend/cpu/kernels/rope.hpp"
+#include "attend/cpu/rope.hpp"
 #include "attend/ops/operands.hpp"
 #include "attend/ops/rope_options.hpp"
 
@@ -63,17 +63,9 @@ cpu::RopePairs checked_pairs(const char* op, TensorView<T, 4> out, TensorView<co
 /// The second half of each row, negated, and then the first. The second half of an odd row is the longer.
 void rotate_half_into(TensorLike auto&& out, const TensorLike auto& x,
                       Executor& executor = default_executor()) {
-  using T = ScalarOf<decltype(x)>;
-  using V = simd::Vec<Wide<T>>;
-  const Index size = const_view(x).shape(-1);
-  const auto rotate_row = [first = size / 2, second = size - size / 2](T* to, const T* from) {
-    for (Index i = 0; i < second; i += V::size) {
-      (V::load(from + first + i, second - i) * V::of(-1)).store(to + i, second - i);
-    }
-    for (Index i = 0; i < first; i += V::size) V::load(from + i, first - i).store(to + second + i, first - i);
-  };
+  const auto rotate = cpu::row_kernels<ScalarOf<decltype(x)>>().rotate_half;
   operands::map("rotate_half", attend::view(out), const_view(x), operands::Accepts::rows, executor,
-                [&](auto to, auto from) { cpu::for_each_row(executor, rotate_row, to, from); });
+                [&](auto to, auto from) { cpu::for_each_block(executor, rotate, to, from); });
 }
 
 auto rotate_half(const TensorLike auto& x, Executor& executor = default_executor()) {
@@ -95,7 +87,7 @@ void apply_rope_into(TensorLike auto&& out, const TensorLike auto& x, const Tens
                           executor, y);
   const cpu::RopePairs pairs = rope_call::checked_pairs(op, y, const_view(x), *c, *s, options);
   operands::map(op, y, const_view(x), Accepts::rows_in_place, executor,
-                [&](auto to, auto from) { cpu::rope(from, *c, *s, pairs, to, executor); });
+                [&](auto to, auto from) { cpu::rope(to, from, *c, *s, pairs, executor); });
 }
 
 auto apply_rope(const TensorLike auto& x, const TensorLike auto& cos, const TensorLike auto& sin,

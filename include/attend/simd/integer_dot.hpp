@@ -13,8 +13,10 @@
 namespace attend::inline ATTEND_ISA::simd {
 
 // With intrinsics, g++ copies vectors between registers to change their type, and loses a tenth of the speed.
-#define ATTEND_X86_STEP(name, sum, a, b) \
-  asm(name " %2, %1, %0" : "+v"((sum).raw) : "v"((a).raw), "v"((b).raw))
+// The operands are given in both of the assembler's dialects, since -masm=intel reverses them.
+#define ATTEND_X86(name, access, out, a, b) \
+  asm(name " {%2, %1, %0|%0, %1, %2}" : access "v"((out).raw) : "v"((a).raw), "v"((b).raw))
+#define ATTEND_X86_STEP(name, sum, a, b) ATTEND_X86(name, "+", sum, a, b)
 
 template <class Integer>
 struct IntegerDot : FloatDot<float> {
@@ -42,8 +44,8 @@ struct IntegerDot : FloatDot<float> {
   ATTEND_INLINE static V add(V a, V b) {
 #ifdef ATTEND_AVX512
     V sum;
-    if constexpr (depth == 4) asm("vpaddb %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "v"(b.raw));
-    if constexpr (depth == 2) asm("vpaddw %2, %1, %0" : "=v"(sum.raw) : "v"(a.raw), "v"(b.raw));
+    if constexpr (depth == 4) ATTEND_X86("vpaddb", "=", sum, a, b);
+    if constexpr (depth == 2) ATTEND_X86("vpaddw", "=", sum, a, b);
     return sum;
 #else
     return bits(lanes<std::make_unsigned_t<Integer> >(a) + lanes<std::make_unsigned_t<Integer> >(b));

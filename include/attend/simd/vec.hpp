@@ -134,13 +134,24 @@ struct Vec {
 
   ATTEND_INLINE friend Vec operator+(Vec a, Vec b) { return {eigen::padd(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec operator-(Vec a, Vec b) { return {eigen::psub(a.raw, b.raw)}; }
-  ATTEND_INLINE friend Vec operator*(Vec a, Vec b) { return {eigen::pmul(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec operator/(Vec a, Vec b) { return {eigen::pdiv(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec min(Vec a, Vec b) { return {eigen::pmin(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec max(Vec a, Vec b) { return {eigen::pmax(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec abs(Vec a) { return {eigen::pabs(a.raw)}; }
 
   ATTEND_INLINE friend Vec sqrt(Vec a) { return {eigen::psqrt(a.raw)}; }
+
+  /// The product is always rounded. Left to itself, g++ fuses it with a sum or not, by the processor that it
+  /// tunes for, and two builds for one instruction set would differ in their last bits.
+  ATTEND_INLINE friend Vec operator*(Vec a, Vec b) {
+    Packet product = eigen::pmul(a.raw, b.raw);
+#if defined(EIGEN_VECTORIZE_AVX)
+    asm("" : "+v"(product));
+#elif defined(EIGEN_VECTORIZE_NEON)
+    asm("" : "+w"(product));
+#endif
+    return {product};
+  }
 
   /// a * b + c
   ATTEND_INLINE friend Vec multiply_add(Vec a, Vec b, Vec c) { return {eigen::pmadd(a.raw, b.raw, c.raw)}; }

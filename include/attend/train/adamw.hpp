@@ -7,7 +7,7 @@
 #include <numeric>
 #include <vector>
 
-#include "attend/cpu/sum.hpp"
+#include "attend/cpu/dispatch.hpp"
 #include "attend/runtime/thread_pool.hpp"
 #include "attend/train/variables.hpp"
 
@@ -35,8 +35,6 @@ struct AdamWOptions {
 /// One pass over each variable clips its gradient, updates its moments and values, and clears the gradient.
 /// It runs on the GPU once a back end has taken the variables there.
 class AdamW {
-  using V = simd::Vec<float>;
-
  public:
   /// It updates those of `variables` that are trainable.
   explicit AdamW(const Variables<>& variables, const AdamWOptions& options = {},
@@ -84,6 +82,8 @@ class AdamW {
     Index first, count;
   };
 
+  static const cpu::OptimizerKernels<float>& kernels() { return cpu::table<cpu::OptimizerKernels<float>>(); }
+
   /// Null unless the variables live on a device.
   std::shared_ptr<const Residence> residence() const {
     for (const Moments& state : states_) {
@@ -97,7 +97,7 @@ class AdamW {
     const auto t = static_cast<double>(steps_ + 1);
     const bool torch = o.form == AdamWForm::torch;
     const double correction = std::sqrt(1 - std::pow(o.beta2, t));
-    const double kept = 1 - learning_rate * o.weight_decay;
+    const double kept = std::fma(-learning_rate, o.weight_decay, 1);
     const auto of = [](double x) { return static_cast<float>(x); };
     return {.clip = of(o.clip > 0 ? std::min(1.0, o.clip / (norm + 1e-6)) : 1),
             .beta1 = of(o.beta1),
@@ -113,9 +113,7 @@ class AdamW {
     std::vector<double> squares(pieces_.size());
     executor_->parallel_for(std::ssize(pieces_), [&](Index i) {
       const float* gradient = states_[pieces_[i].state].variable->gradient().data() + pieces_[i].first;
-      squares[i] = cpu::sum_lanes(gradient, pieces_[i].count, [](V g, V sum) {
-                     return multiply_add(g, g, sum);
-                   }).sum();
+      squares[i] = kernels().sum_of_squares(gradient, pieces_[i].count);
     });
     return std::accumulate(squares.begin(), squares.end(), 0.0);
   }
@@ -124,27 +122,11 @@ class AdamW {
     std::vector<float*> values;
     for (Moments& state : states_) values.push_back(state.variable->edit().data());
     executor_->parallel_for(std::ssize(pieces_), [&](Index index) {
-      const V clip = V::of(step.clip), decay = V::of(step.decay), rate = V::of(step.rate),
-              epsilon = V::of(step.epsilon);
-      const V beta1 = V::of(step.beta1), rest1 = V::of(step.rest1), beta2 = V::of(step.beta2),
-              rest2 = V::of(step.rest2);
-      // The moments of a row that is never used would otherwise decay into denormals, which are slow.
-      const auto flushed = [tiny = V::of(1e-36F)](V x) { return if_less(abs(x), tiny, V::zero(), x); };
       const auto [which, first, count] = pieces_[index];
-      float* value = values[which] + first;
-      float* gradient = states_[which].variable->gradient().data() + first;
-      float* mean = states_[which].mean.edit().data() + first;
-      float* square = states_[which].mean_square.edit().data() + first;
-      for (Index i = 0; i < count; i += V::size) {
-        const Index left = count - i;
-        const V g = V::load(gradient + i, left) * clip;
-        const V m = flushed(multiply_add(V::load(mean + i, left), beta1, g * rest1));
-        const V v = flushed(multiply_add(V::load(square + i, left), beta2, g * g * rest2));
-        (V::load(value + i, left) * decay - rate * m / (sqrt(v) + epsilon)).store(value + i, left);
-        m.store(mean + i, left);
-        v.store(square + i, left);
-        V::zero().store(gradient + i, left);
-      }
+      Moments& state = states_[which];
+      kernels().adamw({values[which] + first, state.variable->gradient().data() + first,
+                       state.mean.edit().data() + first, state.mean_square.edit().data() + first, count},
+                      step);
     });
   }
 

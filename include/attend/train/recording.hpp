@@ -24,7 +24,7 @@ namespace attend::inline ATTEND_ISA {
 /// Copies share one tape, so use a back end and its models from one thread at a time. Attention masks must
 /// live until `backward`.
 template <Real T = float, class B = Cpu<T>>
-class Recording {
+class Recording : public SelfAttention<Recording<T, B>> {
   using Steps = typename B::Training;
 
  public:
@@ -166,17 +166,28 @@ class Recording {
                   });
   }
 
-  Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
-                   double dropout = 0) const {
-    if (heads < 1 || qkv.columns() % (3 * heads) != 0)
-      throw ArgumentError("attention: a width of ", qkv.columns(), " is not Q, K and V of ", heads, " heads");
-    const auto [q, k, v] = qkv.query_key_value(heads);
-    return attend(q, k, v, options, dropout, true);
-  }
-
   Matrix grouped_attention(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
                            double dropout = 0) const {
-    return attend(q, k, v, options, dropout, false);
+    detail::check_attention("attention", q.shape(), k.shape(), v.shape(), options);
+    if (options.soft_cap > 0 && options.additive_mask)
+      throw ArgumentError("attention: a soft cap with an additive mask cannot be trained");
+    const Index batch = q.shape(0), heads = q.shape(1), length = q.shape(2), size = v.shape(3);
+    Values out = steps_->blank(batch * length, heads * size);
+    const auto undo = steps_->attend(q, k, v, out.heads(0, heads, size, batch, length), options,
+                                     tape_->drop(dropout, q.node->ids));
+    // Where Q, K and V are all of one matrix, its first gradient is written with no zeros to add to.
+    const auto follows = [](const Heads& a, const Heads& b) {
+      return a.node == b.node && a.shape() == b.shape() && b.data() == a.data() + a.shape(1) * a.shape(3);
+    };
+    const bool whole = follows(q, k) && follows(k, v) && 3 * heads * size == q.node->value.columns() &&
+                       batch * length == q.node->value.rows();
+    return result(std::move(out), q.node->ids, needs_gradient(q.node, k.node, v.node),
+                  [=](const Steps& steps, Values& dy) {
+                    const bool first = whole && !q.node->gradient;
+                    if (first) q.node->gradient = q.node->blank(steps);
+                    undo(dy.heads(0, heads, size, batch, length), q.gradient(steps), k.gradient(steps),
+                         v.gradient(steps), !first);
+                  });
   }
 
   /// In place, so nothing else may have used x yet. The gradient turns back by the same angles.
@@ -221,25 +232,6 @@ class Recording {
       });
     }
     return {{}, node};
-  }
-
-  /// If Q, K and V are the `whole` of one matrix, its first gradient is written with no zeros to add to.
-  Matrix attend(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
-                double dropout, bool whole) const {
-    detail::check_attention("attention", q.shape(), k.shape(), v.shape(), options);
-    if (options.soft_cap > 0 && options.additive_mask)
-      throw ArgumentError("attention: a soft cap with an additive mask cannot be trained");
-    const Index batch = q.shape(0), heads = q.shape(1), length = q.shape(2), size = v.shape(3);
-    Values out = steps_->blank(batch * length, heads * size);
-    const auto undo = steps_->attend(q, k, v, out.heads(0, heads, size, batch, length), options,
-                                     tape_->drop(dropout, q.node->ids));
-    return result(std::move(out), q.node->ids, needs_gradient(q.node, k.node, v.node),
-                  [=](const Steps& steps, Values& dy) {
-                    const bool first = whole && !q.node->gradient;
-                    if (first) q.node->gradient = q.node->blank(steps);
-                    undo(dy.heads(0, heads, size, batch, length), q.gradient(steps), k.gradient(steps),
-                         v.gradient(steps), !first);
-                  });
   }
 
   std::shared_ptr<const Steps> steps_;

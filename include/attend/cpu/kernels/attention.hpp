@@ -8,12 +8,12 @@
 #include "attend/cpu/kernels/attention_stream.hpp"
 #include "attend/runtime/executor.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// Heads with many rows, each cut into runs of about equal length.
-template <class Dot, bool Training, class T>
+template <class Dot, class T>
 void attend_in_blocks(const std::vector<AttentionRows<T>>& heads, Executor& executor) {
-  using Blocks = BlockAttention<Dot, T, Training>;
+  using Blocks = BlockAttention<Dot, T>;
   constexpr Index lanes = simd::Vec<Wide<T>>::size;
   if (heads.empty()) return;
 
@@ -73,24 +73,16 @@ std::vector<AttentionRows<T>> attend_in_streams(const std::vector<AttentionRows<
   return spoilt;
 }
 
-/// Hidden blocks are never visited, so their weights are zeroed beforehand.
-inline void clear_weights(const AttentionOptions& options) {
-  options.weights.visit([](const auto& weights) {
-    const auto [batch, heads, queries, keys] = weights.shape();
-    for (Index row = 0; row < batch * heads * queries; ++row) {
-      auto* const to = &weights(row / queries / heads, row / queries % heads, row % queries, 0);
-      for (Index key = 0; key < keys; ++key)
-        to[key * weights.stride(3)] = std::remove_pointer_t<decltype(to)>(0);
-    }
-  });
-}
-
 /// Fused attention, which never stores the score matrix. Each KV head of each sequence goes to one of two
 /// loops by its own number of rows, so a result depends on neither its batch nor the threads.
-/// With `Training` it also applies the problem's dropout and writes its summaries.
-template <class Dot, bool Training = false, class T>
+/// In training, the problem has summaries to write, and may have a dropout.
+template <class Dot, class T>
 void attention(const AttentionProblem<T>& problem, Executor& executor) {
-  clear_weights(problem.options);
+  // Hidden blocks are never visited, so their weights are zeroed beforehand.
+  problem.options.weights.visit([]<class Weight>(TensorView<Weight, 4> weights) {
+    const Weight zero(0);
+    attend::copy(TensorView<const Weight, 1>(&zero, {1}).broadcast(weights.shape()), weights);
+  });
 
   std::vector<AttentionRows<T>> many, few;
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {
@@ -98,12 +90,12 @@ void attention(const AttentionProblem<T>& problem, Executor& executor) {
       const AttentionRows<T> head(problem, sequence, kv_head);
       // A short text has as few keys as rows, and then a stream's cost for each row outweighs what it saves.
       const bool decodes = head.size() <= std::min(StreamAttention<T>::most_rows, head.bounds.keys / 4 + 2);
-      const bool streams = !Training && decodes && !problem.options.weights;
+      const bool streams = !problem.summaries && decodes && !problem.options.weights;
       if (head.size() > 0) (streams ? few : many).push_back(head);
     }
   }
   for (const AttentionRows<T>& head : attend_in_streams(few, executor)) many.push_back(head);
-  attend_in_blocks<Dot, Training>(many, executor);
+  attend_in_blocks<Dot>(many, executor);
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -7,19 +7,11 @@
 #include <limits>
 
 #include "attend/cpu/kernels/attention_scores.hpp"
-#include "attend/cpu/kernels/elementwise.hpp"
-#include "attend/cpu/sum.hpp"
-#include "attend/runtime/executor.hpp"
+#include "attend/cpu/kernels/dropout.hpp"
+#include "attend/cpu/kernels/sum.hpp"
+#include "attend/cpu/table.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
-
-/// The gradient of an attention's output, and those of its inputs, which are added to. The axes are the
-/// problem's.
-template <class T>
-struct AttentionGradients {
-  TensorView<const T, 4> out;
-  TensorView<T, 4> q, k, v;
-};
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// One run of the rows of one KV head. With P the weights, and F the dropout factors:
 ///   dV += (P F)' dO,   dS = P (F dO V' - dO . O) scale,   dQ += dS K,   dK += dS' Q.
@@ -178,7 +170,7 @@ class BlockAttentionBackward {
 /// `problem` is the one that the forward pass solved, with its summaries. One task owns each KV head of each
 /// sequence, so the result does not depend on the threads.
 template <class Dot, class T>
-void attention_backward(const AttentionProblem<T>& problem, const AttentionGradients<T>& gradients,
+void attention_backward(const AttentionGradients<T>& gradients, const AttentionProblem<T>& problem,
                         Executor& executor) {
   using Backward = BlockAttentionBackward<Dot>;
   const AttentionOptions plain{
@@ -195,4 +187,4 @@ void attention_backward(const AttentionProblem<T>& problem, const AttentionGradi
   });
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

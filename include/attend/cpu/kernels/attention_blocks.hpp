@@ -7,13 +7,13 @@
 #include <utility>
 
 #include "attend/cpu/kernels/attention_scores.hpp"
-#include "attend/cpu/kernels/elementwise.hpp"
+#include "attend/cpu/kernels/dropout.hpp"
 #include "attend/simd/finite_check.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// Attends from a run of rows. Like the scores, the weighted sums are held transposed, as [channel, row].
-template <class Dot, class T, bool Training = false>
+template <class Dot, class T>
 class BlockAttention {
   using Scalar = typename Dot::Scalar;
   using V = simd::Vec<Scalar>;
@@ -37,7 +37,7 @@ class BlockAttention {
   void attend() {
     // A weight of zero times a NaN in a hidden value is NaN. That is rare, so it is mended afterwards.
     if (!attend_all(false) && problem().has_masks()) attend_all(true);
-    if constexpr (Training) write_summaries();
+    if (problem().summaries) write_summaries();
     if (problem().options.weights)
       each_block([&](const Panel& panel, Keys keys) { write_weights(panel, keys); });
   }
@@ -66,11 +66,9 @@ class BlockAttention {
       states_[panel.index].total.fill(0);
     }
     each_block([&](const Panel& panel, Keys keys) {
-      const bool drops = Training && problem().dropout;
+      const bool drops = static_cast<bool>(problem().dropout);
       update_softmax(panel, keys, skip_zero_weights || drops);
-      if constexpr (Training) {
-        if (drops) drop_weights(panel, keys, skip_zero_weights);
-      }
+      if (drops) drop_weights(panel, keys, skip_zero_weights);
       if (skip_zero_weights) return add_visible_values(panel, keys);
       with_constant<Scores::tile_vectors>(panel.lanes() / V::size,
                                           [&](auto vectors) { add_values<vectors>(panel, keys); });
@@ -129,7 +127,7 @@ class BlockAttention {
   }
 
   /// Applies the dropout, and leaves the weights as `update_softmax` would.
-  void drop_weights(const Panel& panel, Keys keys, bool unpacked) {
+  [[gnu::noinline]] void drop_weights(const Panel& panel, Keys keys, bool unpacked) {
     const DropoutFactors<Scalar> dropout(problem().dropout);
     std::array<std::uint32_t, width> row_keys{};
     for (Index r = 0; r < panel.count; ++r) row_keys[r] = rows_.dropout_key(panel.first + r);
@@ -235,4 +233,4 @@ class BlockAttention {
   std::array<State, Scores::most_panels> states_;
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -8,7 +8,7 @@
 #include "attend/backend/attention_problem.hpp"
 #include "attend/simd/math.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 template <class T>
 inline constexpr T hidden = -std::numeric_limits<T>::infinity();
@@ -127,4 +127,4 @@ class AttentionRows {
   Index group_;
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

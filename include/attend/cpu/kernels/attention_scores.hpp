@@ -10,7 +10,7 @@
 #include "attend/cpu/kernels/packing.hpp"
 #include "attend/runtime/scratch.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// Rows of words, either packed or where the caller has them.
 template <class T>
@@ -218,4 +218,4 @@ class ScoreBlocks {
   std::array<Panel, most_panels> panels_;
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

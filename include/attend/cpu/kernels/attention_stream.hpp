@@ -11,7 +11,7 @@
 #include "attend/runtime/scratch.hpp"
 #include "attend/simd/finite_check.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// Too few rows to fill the lanes, so channels lie along them, and K and V are read where they are. The keys
 /// are cut into spans of a fixed length, which threads attend to separately and `merge` joins.
@@ -93,7 +93,7 @@ class StreamAttention {
       for (Index s = 0; s < spans; ++s) maximum = std::max(maximum, result(s)[channels_]);
       for (Index s = 0; s < spans; ++s) {
         factors.data()[s] = std::exp(result(s)[channels_] - maximum);
-        total += factors.data()[s] * result(s)[channels_ + 1];
+        total = std::fma(factors.data()[s], result(s)[channels_ + 1], total);
       }
       for (Index c = 0; c < size; c += V::size) {
         V sum = V::zero();
@@ -195,4 +195,4 @@ class StreamAttention {
   Index channels_;
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

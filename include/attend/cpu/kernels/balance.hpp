@@ -7,9 +7,9 @@
 #include <cmath>
 
 #include "attend/cpu/kernels/packing.hpp"
-#include "attend/cpu/sum.hpp"
+#include "attend/cpu/kernels/sum.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// For each of `count` rows, a power of two near its norm. That of a zero row is zero.
 template <class T, class Row>
@@ -61,7 +61,7 @@ ATTEND_INLINE simd::Vec<Scalar> scale_row(const T* values, Index size, Scalar fa
   return products;
 }
 
-/// `pack_rows` for it. A row's offset is its own products.
+/// Packs at most as many rows as a vector has lanes. A row's offset is its own products.
 template <class Dot, class Row, class Scalar>
 void balance_rows(Index count, Row row, Index size, Scalar* words, Scalar* scales, Scalar* offsets) {
   using V = simd::Vec<Scalar>;
@@ -77,4 +77,4 @@ void balance_rows(Index count, Row row, Index size, Scalar* words, Scalar* scale
   simd::row_sums<Scalar>(products).store(offsets, count);
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

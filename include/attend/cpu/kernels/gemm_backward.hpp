@@ -1,57 +1,40 @@
-// The gradients of a linear layer are two more calls of the same GEMM.
+// The gradient of a linear layer's weights is one more call of the same GEMM.
 #pragma once
 
-#include "attend/cpu/copy.hpp"
+#include <span>
+
+#include "attend/cpu/kernels/convert.hpp"
 #include "attend/cpu/kernels/gemm.hpp"
+#include "attend/cpu/kernels/sum.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
-/// The columns of a matrix as the rows of a parameter. The matrix must outlive the result.
-template <class T>
-Parameter<T> transposed(TensorView<const T, 2> x) {
-  return {x.shape(1), x.shape(0), [x](Index first, Index count, T* out) {
-            copy_transposed(x.transpose().slice(0, first, count), TensorView<T, 2>(out, {count, x.shape(0)}));
-          }};
-}
+/// For z = x W' + b, with x [rows, inputs] and the gradient dz [rows, outputs]: adds to the gradients of W
+/// and b. Each is summed over the rows in order, whatever the threads.
+template <PanelProduct P, class T>
+void linear_backward(std::span<const GradientPart<T>> weights, std::span<const GradientPart<T>> biases,
+                     Rows<const T> x, Rows<const T> dz, Executor& executor) {
+  using V = simd::Vec<T>;
+  const Index rows = dz.shape(0), outputs = dz.shape(1);
+  Scratch<T> memory(outputs * padded_stride<T>(rows));
+  const Rows<T> transposed(memory.data(), {outputs, rows}, {padded_stride<T>(rows), 1});
+  parallel_ranges(executor, ceil_div(outputs, V::size), V::size * rows, [&](Index begin, Index end) {
+    const Index first = begin * V::size, count = std::min(end * V::size, outputs) - first;
+    convert(transposed.slice(0, first, count), dz.transpose().slice(0, first, count));
+  });
 
-/// For y = x W' + b, with x [rows, inputs] and the gradient dy [rows, outputs]: adds to the gradients of W
-/// and b, which may be stored in parts. Each is summed over the rows in order, whatever the threads.
-template <class Dot>
-class WeightGradients {
-  using Scalar = typename Dot::Scalar;
-  using View = TensorView<Scalar, 2>;
-  using ConstView = TensorView<const Scalar, 2>;
-
- public:
-  WeightGradients(ConstView x, ConstView dy, Executor& executor)
-      : executor_(executor),
-        x_(PackedWeights<Dot>::for_one_use(transposed(x), {}, executor)),
-        memory_(dy.shape(1) * padded_stride<Scalar>(dy.shape(0))),
-        dy_(memory_.data(), dy.transpose().shape(), {padded_stride<Scalar>(dy.shape(0)), 1}) {
-    cpu::copy(dy.transpose(), dy_, executor);
+  const Linear<T> inputs = pack_for_one_use<P>(columns_of(x), {}, executor);
+  for (const auto& [first, gradient] : weights) {
+    gemm<P, T>(gradient, transposed.slice(0, first, gradient.shape(0)), inputs, {.residual = gradient},
+               executor);
   }
-
-  /// `gradient` is the rows of W from the output `first`.
-  void add_to_weight(View gradient, Index first) const {
-    const ConstView before = gradient;
-    gemm(ConstView(dy_.slice(0, first, gradient.shape(0))), x_, gradient, {.residual = &before}, executor_);
-  }
-
-  /// `gradient` is one row: the biases from the output `first`.
-  void add_to_bias(View gradient, Index first) const {
-    using V = simd::Vec<Scalar>;
-    parallel_ranges(executor_, gradient.size(), dy_.shape(1), [&](Index i, Index end) {
+  for (const GradientPart<T>& part : biases) {
+    parallel_ranges(executor, part.gradient.size(), rows, [&](Index i, Index end) {
       for (; i < end; ++i)
-        gradient(0, i) +=
-            sum_lanes(&dy_(first + i, 0), dy_.shape(1), [](V v, V sum) { return sum + v; }).sum();
+        part.gradient(0, i) +=
+            sum_lanes(&transposed(part.first + i, 0), rows, [](V v, V sum) { return sum + v; }).sum();
     });
   }
+}
 
- private:
-  Executor& executor_;
-  PackedWeights<Dot> x_;
-  Scratch<Scalar> memory_;
-  View dy_;  // transposed
-};
-
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

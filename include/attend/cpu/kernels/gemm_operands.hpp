@@ -1,65 +1,40 @@
-// The two operands of a linear layer, packed for the micro-kernel.
+// Where the two packed operands of a linear layer lie.
 #pragma once
 
 #include <algorithm>
 #include <memory>
-#include <vector>
 
-#include "attend/backend/parameter.hpp"
-#include "attend/cpu/kernels/balance.hpp"
-#include "attend/cpu/kernels/quantize.hpp"
-#include "attend/runtime/arena.hpp"
-#include "attend/runtime/executor.hpp"
+#include "attend/cpu/kernels/panel_product.hpp"
 #include "attend/runtime/scratch.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
-/// `pack_words` for either operand, and at most as many rows as a vector has lanes. Row r enters a product
-/// as (sum - offsets[r] - the other operand's offset) * scales[r] * the other operand's scale.
-template <class Dot, Operand Side, class Row, class Scalar>
-void pack_rows(Index count, Row row, Index size, Scalar* words, Scalar* scales, Scalar* offsets) {
-  if constexpr (Dot::quantizes) {
-    quantize_rows<Dot, Side>(count, row, size, words, scales, offsets);
-  } else if constexpr (Dot::winograd) {
-    balance_rows<Dot>(count, row, size, words, scales, offsets);
-  } else {
-    pack_words<Dot>(count, row, size, words, packed_words<Dot>(size), packed_stride<Dot>(size));
-    std::fill_n(scales, count, 1);
-    std::fill_n(offsets, count, 0);
-  }
-}
-
-/// Packed rows, at most as many as a vector has lanes, become columns of a panel [length, width].
-template <class Scalar>
-[[gnu::noinline]] void transpose_words(const Scalar* rows, Index count, Index stride, Index length,
-                                       Scalar* panel, Index width) {
-  pack_columns<simd::FloatDot<Scalar>>(
-      count, [&](Index r) { return rows + r * stride; }, length, panel, length, width);
-}
-
-/// The input of a linear layer, packed row by row. A row's words depend on no other row.
-template <class Dot>
+/// The input of a linear layer, in scratch memory.
+template <PanelProduct P>
 class PackedRows {
- public:
-  using Scalar = typename Dot::Scalar;
+  using Scalar = typename P::Scalar;
+  static constexpr Index together = P::blocks.rows_together;
 
+ public:
   template <class T>
-  PackedRows(TensorView<const T, 2> x, Executor& executor)
-      : rows_(x.shape(0)), stride_(packed_stride<Dot>(x.shape(1))), memory_(rows_ * (stride_ + 2)) {
-    const Index size = x.shape(1);
-    parallel_ranges(executor, rows_, size, [&](Index first, Index end) {
-      for (constexpr Index group = simd::Vec<Scalar>::size; first < end; first += group) {
-        const auto row = [&](Index r) { return x.data() + (first + r) * x.stride(0); };
-        pack_rows<Dot, Operand::rows>(std::min(group, end - first), row, size, words(first), scales(first),
-                                      offsets(first));
-      }
+  PackedRows(Rows<const T> x, Executor& executor)
+      : rows_(round_up(x.shape(0), together)),
+        stride_(P::stride(x.shape(1))),
+        memory_(rows_ * (stride_ + 2)) {
+    const RowTerms<Scalar> all{memory_.data() + rows_ * stride_, memory_.data() + rows_ * (stride_ + 1)};
+    parallel_ranges(executor, rows_ / together, together * x.shape(1), [&](Index begin, Index end) {
+      const Index first = begin * together, count = std::min(end * together, x.shape(0)) - first;
+      P::pack_rows(memory_.data() + first * stride_, all.from(first), x.slice(0, first, count));
     });
   }
 
   Index stride() const { return stride_; }
-  Scalar* words(Index row) { return memory_.data() + row * stride_; }
-  Scalar* scales(Index row) { return words(rows_) + row; }
-  Scalar* offsets(Index row) { return scales(rows_) + row; }
+  const Scalar* words(Index row, Index word) const {
+    return memory_.data() + row * stride_ + word * together;
+  }
+  RowTerms<const Scalar> terms(Index row) const {
+    return {words(rows_, 0) + row, words(rows_, 0) + rows_ + row};
+  }
 
  private:
   Index rows_;
@@ -67,84 +42,48 @@ class PackedRows {
   Scratch<Scalar> memory_;
 };
 
-/// The weights and bias of a linear layer, packed once into panels of [words, width] that lie end to end in
-/// the order of their use. Threads may share it, as long as none calls `pack`.
-template <class Dot>
-class PackedWeights {
+/// The panels of a `Linear` lie end to end, in the order of their use. Its terms are [panels, 3, width]: for
+/// each panel the scales, the offsets and the biases.
+template <PanelProduct P>
+class Panels {
+  using Scalar = typename P::Scalar;
+  static constexpr Index width = P::blocks.width;
+
  public:
-  using Scalar = typename Dot::Scalar;
-  using V = simd::Vec<Scalar>;
-  static constexpr Index width = Dot::tile_vectors * V::size;
+  explicit Panels(const Linear<Scalar>& linear)
+      : linear_(linear), words_(P::words(linear.inputs)), count_(ceil_div(linear.outputs, width)) {}
 
-  struct ColumnTerms {
-    std::array<Scalar, width> scale{}, offset{}, bias{};
-  };
+  Index outputs() const { return linear_.outputs; }
+  Index words() const { return words_; }
+  Index count() const { return count_; }
+  Index size() const { return count_ * words_ * width; }
 
-  PackedWeights() = default;
-
-  /// `weight` is [outputs, inputs]. `bias` holds a value for each of the leading outputs, and may be absent.
-  /// Without an arena to share with the rest of a model, it gets a block of its own.
-  PackedWeights(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
-                Arena* arena = nullptr) {
-    pack(weight, bias, executor, arena);
+  const Scalar* words(Index panel, Index word) const {
+    return linear_.words.get() + (panel * words_ + word) * width;
   }
+  RowTerms<const Scalar> terms(Index panel) const { return {bias(panel) - 2 * width, bias(panel) - width}; }
+  const Scalar* bias(Index panel) const { return &linear_.terms[(3 * panel + 2) * width]; }
 
-  /// For one use, in scratch memory.
-  static PackedWeights for_one_use(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias,
-                                   Executor& executor) {
-    PackedWeights packed;
-    packed.outputs_ = weight.rows;
-    packed.inputs_ = weight.columns;
-    const auto memory = std::make_shared<Scratch<Scalar>>(packed.size());
-    packed.words_ = {memory, memory->data()};
-    packed.pack(weight, bias, executor);
-    return packed;
-  }
-
-  /// Takes new values. If the shape is the same, it writes over its memory, which copies of it share.
-  void pack(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias, Executor& executor,
-            Arena* arena = nullptr) {
-    if (weight.rows != outputs_ || weight.columns != inputs_) {
-      outputs_ = weight.rows;
-      inputs_ = weight.columns;
-      words_ = arena ? arena->allocate<Scalar>(size()) : Arena().allocate<Scalar>(size());
-    }
-    terms_.assign(panels(), {});
+  /// For a layer that has its shape, and room for its words.
+  static void fill(Linear<Scalar>& linear, const Parameter<Scalar>& weight, const Parameter<Scalar>& bias,
+                   Executor& executor) {
+    const Panels panels(linear);
+    linear.terms.assign(3 * panels.count() * width, 0);
     const Tensor<Scalar, 2> biases = bias.tensor();
-    for (Index i = 0; i < biases.size(); ++i) terms_[i / width].bias[i % width] = biases.data()[i];
-    parallel_ranges(executor, panels(), width * inputs_, [&](Index begin, Index end) {
-      for (Index first = begin * width; first < end * width; first += V::size) pack_outputs(weight, first);
+    for (Index i = 0; i < biases.size(); ++i)
+      linear.terms[(3 * (i / width) + 2) * width + i % width] = biases.data()[i];
+    parallel_ranges(executor, panels.count(), width * linear.inputs, [&](Index panel, Index end) {
+      for (; panel < end; ++panel) {
+        Scalar* terms = &linear.terms[3 * panel * width];
+        P::pack_panel(linear.words.get() + panel * panels.words() * width, {terms, terms + width}, weight,
+                      panel * width);
+      }
     });
   }
 
-  Index outputs() const { return outputs_; }
-  Index inputs() const { return inputs_; }
-  Index words() const { return packed_words<Dot>(inputs_); }
-  Index panels() const { return ceil_div(outputs_, width); }
-  Index size() const { return panels() * words() * width; }
-  const Scalar* panel(Index index) const { return words_.get() + index * words() * width; }
-  const ColumnTerms& terms(Index panel) const { return terms_[panel]; }
-
  private:
-  /// One vector's worth of outputs, from `first`.
-  void pack_outputs(const Parameter<Scalar>& weight, Index first) {
-    const Index count = std::clamp<Index>(outputs_ - first, 0, V::size);
-    const Index panel = first / width, column = first % width;
-    Scratch<Scalar> values(V::size * inputs_);
-    const Index stride = packed_stride<Dot>(inputs_);
-    Scratch<Scalar> rows(V::size * stride);
-    if (count > 0) weight.read(first, count, values.data());
-    pack_rows<Dot, Operand::weights>(
-        count, [&](Index r) { return values.data() + r * inputs_; }, inputs_, rows.data(),
-        &terms_[panel].scale[column], &terms_[panel].offset[column]);
-    transpose_words(rows.data(), count, stride, words(), words_.get() + panel * words() * width + column,
-                    width);
-  }
-
-  Index outputs_ = 0;
-  Index inputs_ = 0;
-  std::shared_ptr<Scalar> words_;
-  std::vector<ColumnTerms> terms_;
+  const Linear<Scalar>& linear_;
+  Index words_, count_;
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -8,7 +8,7 @@
 #include "attend/backend/dropout.hpp"
 #include "attend/simd/lanes.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 class Hadamard {
   using V = simd::Vec<float>;
@@ -80,4 +80,4 @@ class Hadamard {
   }
 };
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

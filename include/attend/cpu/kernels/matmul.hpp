@@ -5,38 +5,32 @@
 #include <algorithm>
 #include <array>
 
-#include "attend/cpu/copy.hpp"
+#include "attend/cpu/kernels/convert.hpp"
 #include "attend/cpu/kernels/gemm.hpp"
+#include "attend/cpu/kernels/vector_product.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
-/// y = a b + bias. The rows of `a` and `y` are contiguous, and so are either the rows or the columns of `b`.
-/// `y` overlaps nothing else.
+/// Adds the bias to `count` sums of one row, and stores them.
 template <class T>
-struct Product {
-  TensorView<const T, 2> a;
-  TensorView<const T, 2> b;
-  const Wide<T>* bias = nullptr;  ///< one for each column, or null
-  TensorView<T, 2> y;
+ATTEND_INLINE void store_sums(const MatmulProblem<T>& p, simd::Vec<Wide<T>> sums, Index row, Index column,
+                              Index count) {
+  if (p.bias) sums = sums + simd::Vec<Wide<T>>::load(p.bias + column, count);
+  sums.store(&p.y(row, column), count);
+}
 
-  /// Adds the bias to `count` sums of one row, and stores them.
-  ATTEND_INLINE void finish(simd::Vec<Wide<T>> sums, Index row, Index column, Index count) const {
-    if (bias) sums = sums + simd::Vec<Wide<T>>::load(bias + column, count);
-    sums.store(&y(row, column), count);
-  }
-};
-
-/// `Rows` rows of A against the contiguous columns of B from `column`: each sum runs along a vector's lanes.
-template <int Rows, int Columns, class T>
-[[gnu::noinline]] void dot_columns(const Product<T>& p, Index row, Index column,
+/// `Height` rows of A against the contiguous columns of B from `column`: each sum runs along a vector's
+/// lanes.
+template <int Height, int Columns, class T>
+[[gnu::noinline]] void dot_columns(const MatmulProblem<T>& p, Index row, Index column,
                                    simd::Vec<Wide<T>>* results) {
   using Dot = simd::DotFor<T>;
   using V = simd::Vec<Wide<T>>;
-  std::array<const T*, Rows> a;
+  std::array<const T*, Height> a;
   std::array<const T*, Columns> b;
-  for (Index r = 0; r < Rows; ++r) a[r] = &p.a(row + r, 0);
+  for (Index r = 0; r < Height; ++r) a[r] = &p.a(row + r, 0);
   for (Index c = 0; c < Columns; ++c) b[c] = &p.b(0, std::min(column + c, p.b.shape(1) - 1));
-  Tile<Dot, Rows, Columns> tile;
+  Tile<Dot, Height, Columns> tile;
   tile.clear();
   tile.accumulate_along(a, b, p.a.shape(1));
   tile.each([&](V sum, Index r, Index c) { results[r * V::size + c / V::size] = sum; });
@@ -44,7 +38,7 @@ template <int Rows, int Columns, class T>
 
 /// For B with contiguous columns, as a linear layer's weights are.
 template <class T>
-void multiply_by_columns(const Product<T>& p, Executor& executor) {
+void multiply_by_columns(const MatmulProblem<T>& p, Executor& executor) {
   using V = simd::Vec<Wide<T>>;
   constexpr int tile_rows = simd::registers / 8;
   constexpr int tile_columns = std::min<int>(4, V::size);
@@ -67,7 +61,7 @@ void multiply_by_columns(const Product<T>& p, Executor& executor) {
       for (Index r = 0; r < height; ++r) {
         simd::Square<Wide<T>> square;
         std::copy_n(&sums[r * V::size], V::size, square.begin());
-        p.finish(simd::row_sums<Wide<T>>(square), row + r, column, count);
+        store_sums(p, simd::row_sums<Wide<T>>(square), row + r, column, count);
       }
     }
   });
@@ -75,7 +69,7 @@ void multiply_by_columns(const Product<T>& p, Executor& executor) {
 
 /// For B with contiguous rows, which is how the micro-kernel reads a panel.
 template <class T>
-void multiply_by_rows(const Product<T>& p, Executor& executor) {
+void multiply_by_rows(const MatmulProblem<T>& p, Executor& executor) {
   using Scalar = Wide<T>;
   using Dot = simd::FloatDot<Scalar>;
   using V = simd::Vec<Scalar>;
@@ -91,7 +85,7 @@ void multiply_by_rows(const Product<T>& p, Executor& executor) {
     a = p.a;
   } else {
     widened = Scratch<Scalar>(p.a.size());
-    attend::copy(p.a, TensorView<Scalar, 2>(widened.data(), p.a.shape()));
+    convert(Rows<Scalar>(widened.data(), p.a.shape()), p.a);
     a = {widened.data(), p.a.shape()};
   }
 
@@ -124,7 +118,7 @@ void multiply_by_rows(const Product<T>& p, Executor& executor) {
       });
       for (Index r = 0; r < height; ++r) {
         for (Index c = 0; c < count; c += V::size)
-          p.finish(V::load(&sums[r * width + c]), row + r, column + c, count - c);
+          store_sums(p, V::load(&sums[r * width + c]), row + r, column + c, count - c);
       }
     }
   });
@@ -132,32 +126,16 @@ void multiply_by_rows(const Product<T>& p, Executor& executor) {
 
 /// Packs B, as a model does with its weights.
 template <class T>
-void multiply_packed(const Product<T>& p, Executor& executor) {
+void multiply_packed(const MatmulProblem<T>& p, Executor& executor) {
   using Scalar = Wide<T>;
-  const Index depth = p.b.shape(0);
-  const Index columns = p.b.shape(1);
-  const auto read = [&p](Index first, Index count, Scalar* out) {
-    InlineExecutor here;
-    const TensorView<const T, 2> part = p.b.transpose().slice(0, first, count);
-    if constexpr (std::same_as<T, Scalar>) {
-      cpu::copy(part, TensorView<T, 2>(out, part.shape()), here);
-    } else {
-      Scratch<T> narrow(part.size());
-      cpu::copy(part, TensorView<T, 2>(narrow.data(), part.shape()), here);
-      using V = simd::Vec<Scalar>;
-      for (Index i = 0, size = part.size(); i < size; i += V::size) {
-        V::load(narrow.data() + i, size - i).store(out + i, size - i);
-      }
-    }
-  };
+  using Product = VectorProduct<simd::DotFor<T>>;
   const auto bias =
-      p.bias ? Parameter<Scalar>::of(TensorView<const Scalar, 2>(p.bias, {1, columns})) : Parameter<Scalar>{};
-  const auto weights = PackedWeights<simd::DotFor<T>>::for_one_use({columns, depth, read}, bias, executor);
-  gemm(p.a, weights, p.y, {}, executor);
+      p.bias ? Parameter<Scalar>::of(Rows<const Scalar>(p.bias, {1, p.b.shape(1)})) : Parameter<Scalar>{};
+  gemm<Product>(p.y, p.a, pack_for_one_use<Product>(columns_of(p.b), bias, executor), {}, executor);
 }
 
 template <class T>
-void matmul(const Product<T>& p, Executor& executor) {
+void matmul(const MatmulProblem<T>& p, Executor& executor) {
   const auto [rows, columns] = p.y.shape();
   const Index depth = p.a.shape(1);
   if (depth == 0) return multiply_by_rows(p, executor);
@@ -171,4 +149,4 @@ void matmul(const Product<T>& p, Executor& executor) {
   pack ? multiply_packed(p, executor) : multiply_by_rows(p, executor);
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -2,19 +2,11 @@
 
 #include <cmath>
 
-#include "attend/core/view.hpp"
-#include "attend/cpu/sum.hpp"
-#include "attend/runtime/executor.hpp"
+#include "attend/cpu/kernels/sum.hpp"
+#include "attend/cpu/rows.hpp"
+#include "attend/cpu/table.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
-
-template <class T>
-struct NormTerms {
-  const T* gain = nullptr;  ///< [width], or null for ones
-  const T* bias = nullptr;  ///< [width], or null for zeros
-  T epsilon = 0;
-  bool centered = true;  ///< LayerNorm subtracts the mean, and RMSNorm does not
-};
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// The variance takes a pass of its own, since one from the sum of squares cancels when the mean is large.
 template <class Scalar>
@@ -36,25 +28,18 @@ struct RowMoments {
   ATTEND_INLINE V normalized(V x) const { return (x - mean) * scale; }
 };
 
-/// Normalizes each contiguous row of x into y, which may be x.
 template <class T>
-void normalize(TensorView<const T, 2> x, const NormTerms<Wide<T>>& terms, TensorView<T, 2> y,
-               Executor& executor) {
-  using Scalar = Wide<T>;
-  using V = simd::Vec<Scalar>;
-  const Index width = x.shape(1);
-  parallel_ranges(executor, x.shape(0), width, [&, terms](Index begin, Index end) {
-    for (Index r = begin; r < end; ++r) {
-      const T* from = x.data() + r * x.stride(0);
-      T* to = y.data() + r * y.stride(0);
-      const RowMoments<Scalar> moments(from, width, terms);
-      for (Index i = 0; i < width; i += V::size) {
-        const V gain = terms.gain ? V::load(terms.gain + i, width - i) : V::of(1);
-        const V bias = terms.bias ? V::load(terms.bias + i, width - i) : V::zero();
-        multiply_add(moments.normalized(V::load(from + i, width - i)), gain, bias).store(to + i, width - i);
-      }
+void normalize(Rows<T> y, Rows<const T> x, const NormTerms<Wide<T>>& terms) {
+  using V = simd::Vec<Wide<T>>;
+  const auto normalize_row = [terms, width = x.shape(1)](T* to, const T* from) {
+    const RowMoments<Wide<T>> moments(from, width, terms);
+    for (Index i = 0; i < width; i += V::size) {
+      const V gain = terms.gain ? V::load(terms.gain + i, width - i) : V::of(1);
+      const V bias = terms.bias ? V::load(terms.bias + i, width - i) : V::zero();
+      multiply_add(moments.normalized(V::load(from + i, width - i)), gain, bias).store(to + i, width - i);
     }
-  });
+  };
+  walk_rows(normalize_row, y, x);
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -5,13 +5,13 @@
 #include "attend/cpu/kernels/norm.hpp"
 #include "attend/runtime/scratch.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// For y = normalize(x): turns `gradient` from y's into x's, and adds to `gain_gradient` and `bias_gradient`
 /// [width] unless they are null. Rows are summed in fixed groups, so the threads do not change the result.
 template <class T>
-void normalize_backward(TensorView<const T, 2> x, const NormTerms<T>& terms, TensorView<T, 2> gradient,
-                        T* gain_gradient, T* bias_gradient, Executor& executor) {
+void normalize_backward(Rows<T> gradient, T* gain_gradient, T* bias_gradient, Rows<const T> x,
+                        const NormTerms<T>& terms, Executor& executor) {
   using V = simd::Vec<T>;
   constexpr Index group = 32;
   const Index rows = x.shape(0), width = x.shape(1), padded = round_up(width, V::size);
@@ -51,4 +51,4 @@ void normalize_backward(TensorView<const T, 2> x, const NormTerms<T>& terms, Ten
   }
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -6,7 +6,7 @@
 
 #include "attend/cpu/kernels/tile.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// The words of a packed row of `size` values, in whole steps.
 template <class Dot>
@@ -16,7 +16,7 @@ constexpr Index packed_words(Index size) {
   return round_up(spread, Dot::tile_steps * words_per_step<Dot>);
 }
 
-/// The room that `pack_rows` needs for each.
+/// The room that packing needs for each.
 template <class Dot>
 constexpr Index packed_stride(Index size) {
   using Scalar = typename Dot::Scalar;
@@ -65,4 +65,4 @@ void pack_across_rows(Index count, Row row, Index size, Scalar* words, Index str
   }
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -9,10 +9,10 @@
 
 #include "attend/cpu/kernels/hadamard.hpp"
 #include "attend/cpu/kernels/packing.hpp"
-#include "attend/cpu/sum.hpp"
+#include "attend/cpu/kernels/sum.hpp"
 #include "attend/runtime/scratch.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 enum class Operand : std::uint8_t { rows, weights };
 
@@ -110,12 +110,4 @@ class Quantizer {
   Scratch<float> rotated_;
 };
 
-/// `pack_rows` for integers.
-template <class Dot, Operand Side, class Row>
-void quantize_rows(Index count, Row row, Index size, float* words, float* scales, float* offsets) {
-  Quantizer<Dot, Side> quantize(size);
-  for (Index r = 0; r < count; ++r)
-    scales[r] = quantize(row(r), words + r * packed_stride<Dot>(size), offsets[r]);
-}
-
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -5,14 +5,15 @@
 #include <span>
 
 #include "attend/cpu/rows.hpp"
+#include "attend/cpu/table.hpp"
 #include "attend/simd/vec.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// Writes gain * cos and gain * sin of `position * frequency` for each frequency. The product is rounded to
 /// float, as it was when the models were trained. Eigen reduces large angles exactly.
 template <class T>
-void rope_angles(Index position, std::span<const float> frequencies, float gain, T* cos, T* sin) {
+void rope_angles(T* cos, T* sin, Index position, std::span<const float> frequencies, float gain) {
   using V = simd::Vec<float>;
   using Lanes = Eigen::Array<float, V::size, 1>;
   const Index pairs = std::ssize(frequencies);
@@ -26,23 +27,25 @@ void rope_angles(Index position, std::span<const float> frequencies, float gain,
   }
 }
 
-/// Which values of a head turn together.
-struct RopePairs {
-  Index count = 0;           ///< half the rotary size; values past the pairs are kept
-  bool interleaved = false;  ///< pair i is the values (2i, 2i + 1), and otherwise (i, i + count)
-};
+template <class T>
+void rotate_half(Rows<T> y, Rows<const T> x) {
+  using V = simd::Vec<Wide<T>>;
+  const Index size = x.shape(1);
+  const auto rotate_row = [first = size / 2, second = size - size / 2](T* to, const T* from) {
+    for (Index i = 0; i < second; i += V::size)
+      (V::load(from + first + i, second - i) * V::of(-1)).store(to + i, second - i);
+    for (Index i = 0; i < first; i += V::size) V::load(from + i, first - i).store(to + second + i, first - i);
+  };
+  walk_rows(rotate_row, y, x);
+}
 
-/// Rotates each pair of x [batch, heads, length, size] into y, which may be x. `cos` and `sin` broadcast to
-/// [batch, heads, length, pairs.count], so a table of [length, pairs.count] will do. A table that is twice as
-/// wide has the factors for the second value of each pair in its second half. All rows are contiguous.
-template <class T, class Table, int Rank, int TableRank>
-void rope(TensorView<const T, Rank> x, TensorView<const Table, TableRank> cos,
-          TensorView<const Table, TableRank> sin, RopePairs pairs, TensorView<T, Rank> y,
-          Executor& executor) {
+/// Rotates each row of x by the same row of the tables, as `cpu::rope` describes them.
+template <class T, class Angle>
+void rope(Rows<T> y, Rows<const T> x, Rows<const Angle> cos, Rows<const Angle> sin, RopePairs pairs) {
   using V = simd::Vec<Wide<T>>;
   const Index size = x.shape(-1);
   const Index second = cos.shape(-1) - pairs.count;
-  const auto rotate_row = [=](T* to, const T* from, const Table* cosines, const Table* sines) {
+  const auto rotate_row = [=](T* to, const T* from, const Angle* cosines, const Angle* sines) {
     for (Index i = 0; i < pairs.count; i += V::size) {
       const Index count = std::min(V::size, pairs.count - i);
       const auto turn = [&](V a, V b) __attribute__((always_inline)) {
@@ -69,9 +72,7 @@ void rope(TensorView<const T, Rank> x, TensorView<const Table, TableRank> cos,
     }
     if (to != from) std::copy(from + 2 * pairs.count, from + size, to + 2 * pairs.count);
   };
-  Shape<Rank> shape = x.shape();
-  shape.back() = cos.shape(-1);
-  for_each_row(executor, rotate_row, y, x, cos.broadcast(shape, "rope"), sin.broadcast(shape, "rope"));
+  walk_rows(rotate_row, y, x, cos, sin);
 }
 
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -4,10 +4,10 @@
 #include <array>
 #include <type_traits>
 
-#include "attend/core/aligned_buffer.hpp"
+#include "attend/cpu/rows.hpp"
 #include "attend/simd/dot.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// The words that one step of the micro-kernel consumes. One Winograd pair and one plain product keep two
 /// multiply pipes and two add pipes equally busy.
@@ -18,24 +18,18 @@ struct Nothing {
   void operator()() const {}
 };
 
-struct Range {
-  Index begin = 0, end = 0;
-
-  Index size() const { return end - begin; }
-};
-
 /// A block of sums that stays in registers.
-template <class Dot, int Rows, int Vectors>
+template <class Dot, int Height, int Vectors>
 struct Tile {
   using Scalar = typename Dot::Scalar;
   using V = simd::Vec<Scalar>;
 
-  std::array<std::array<V, Vectors>, Rows> sums;
+  std::array<std::array<V, Vectors>, Height> sums;
 
   /// Calls `f(sum, row, column)` on every vector of sums.
   template <class F>
   ATTEND_INLINE void each(const F& f) {
-    ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+    ATTEND_UNROLL for (Index r = 0; r < Height; ++r) {
       ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) f(sums[r][v], r, v * V::size);
     }
   }
@@ -53,14 +47,14 @@ struct Tile {
       static_assert(Steps == 1);
       accumulate_in_pairs(a, a_row, a_word, b, b_word, words, each_turn);
     } else {
-      std::array<const Scalar*, Rows> rows;
-      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) rows[r] = a + r * a_row;
+      std::array<const Scalar*, Height> rows;
+      ATTEND_UNROLL for (Index r = 0; r < Height; ++r) rows[r] = a + r * a_row;
       for (Index at = 0; words > 0; words -= Steps, at += Steps * a_word, b += Steps * b_word) {
         simd::opaque(at);  // or g++ keeps an address for each word of each row, and spills them
         each_turn();
         ATTEND_UNROLL for (Index w = 0; w < Steps; ++w) {
           const Words right = load_row(b + w * b_word);
-          ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+          ATTEND_UNROLL for (Index r = 0; r < Height; ++r) {
             const V left = V::of((rows[r] + at)[w * a_word]);
             ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
                 Dot::accumulate(sums[r][v], left, right[v]);
@@ -73,7 +67,7 @@ struct Tile {
   /// The other way round, for operands that are not packed: the lanes of sums[r][c] together gain the dot
   /// product of the `size` values at a[r] and at b[c].
   template <class A, class B, class EachTurn = Nothing>
-  ATTEND_INLINE void accumulate_along(const std::array<const A*, Rows>& a,
+  ATTEND_INLINE void accumulate_along(const std::array<const A*, Height>& a,
                                       const std::array<const B*, Vectors>& b, Index size,
                                       const EachTurn& each_turn = {}) {
     constexpr Index step = Dot::depth * V::size;
@@ -82,7 +76,7 @@ struct Tile {
       std::array<V, Vectors> right;
       ATTEND_UNROLL for (Index c = 0; c < Vectors; ++c) right[c] =
           simd::in_register(simd::load_words<Dot>(b[c] + first, count));
-      ATTEND_UNROLL for (Index r = 0; r < Rows; ++r) {
+      ATTEND_UNROLL for (Index r = 0; r < Height; ++r) {
         const V left = simd::in_register(simd::load_words<Dot>(a[r] + first, count));
         ATTEND_UNROLL for (Index c = 0; c < Vectors; ++c) sums[r][c] =
             Dot::accumulate(sums[r][c], left, right[c]);
@@ -101,12 +95,12 @@ struct Tile {
   template <class B, class EachTurn>
   ATTEND_INLINE void accumulate_in_pairs(const Scalar* a, Index a_row, Index a_word, const B* b, Index b_word,
                                          Index words, const EachTurn& each_turn) {
-    constexpr Index half = Rows / 2;
-    constexpr Range early{0, half}, late{half, Rows};
+    constexpr Index half = Height / 2;
+    constexpr Range early{0, half}, late{half, Height};
     // Two addresses and a few distances fit in the registers. One address for each row or word does not.
     const Scalar* later = a + half * a_row;
-    std::array<Index, Rows - half> distances;
-    ATTEND_UNROLL for (Index i = 0; i < Rows - half; ++i) distances[i] = i * a_row;
+    std::array<Index, Height - half> distances;
+    ATTEND_UNROLL for (Index i = 0; i < Height - half; ++i) distances[i] = i * a_row;
     const auto left = [&](Index r, Index w) __attribute__((always_inline)) {
       Index& distance = distances[r < half ? r : r - half];
       simd::opaque(distance);
@@ -114,7 +108,7 @@ struct Tile {
     };
     Words first = load_row(b), second = load_row(b + b_word), plain{};
     const auto step = [&](Range pairs, Index pair_word, Range plains) __attribute__((always_inline)) {
-      ATTEND_UNROLL for (Index i = 0; i < Rows - half; ++i) {
+      ATTEND_UNROLL for (Index i = 0; i < Height - half; ++i) {
         const Index p = pairs.begin + i, q = plains.begin + i;
         V a0{}, a1{}, a2{};
         if (p < pairs.end) a0 = left(p, pair_word), a1 = left(p, pair_word + 1);
@@ -172,12 +166,4 @@ ATTEND_INLINE void transpose_matrix(Index rows, Index columns, const Load& load,
   }
 }
 
-/// A row stride of at least `size` elements: whole cache lines, and an odd number of them, so that the rows
-/// of a tile fall into different cache sets.
-template <class T>
-constexpr Index padded_stride(Index size) {
-  constexpr Index line = cache_line / Index{sizeof(T)};
-  return (ceil_div(size, line) | 1) * line;
-}
-
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -4,11 +4,9 @@
 #include <cstdint>
 
 #include "attend/backend/dropout.hpp"
-#include "attend/core/view.hpp"
-#include "attend/runtime/executor.hpp"
 #include "attend/simd/vec.hpp"
 
-namespace attend::inline ATTEND_ISA::cpu {
+namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 /// The factors of a dropout: zero for a dropped value, and 1 / (1 - rate) for a kept one.
 template <class T>
@@ -45,22 +43,4 @@ class DropoutFactors {
   T scale_;
 };
 
-/// Sets each vector of `out` to `f(the row's dropout factors, column, the inputs' vectors there...)`. All
-/// rows are contiguous.
-template <class T, class F, class... Inputs>
-void map_vectors(Executor& executor, TensorView<T, 2> out, const Dropout& dropout, const F& f,
-                 Inputs... inputs) {
-  using V = simd::Vec<T>;
-  const Index width = out.shape(1);
-  parallel_ranges(executor, out.shape(0), width, [=](Index row, Index end) {
-    for (; row < end; ++row) {
-      const DropoutFactors<T> factors(dropout, dropout.key(row));
-      [&, local = f](T* to, const auto*... from) {
-        for (Index c = 0; c < width; c += V::size)
-          local(factors, c, V::load(from + c, width - c)...).store(to + c, width - c);
-      }(&out(row, 0), &inputs(row, 0)...);
-    }
-  });
-}
-
-}  // namespace attend::inline ATTEND_ISA::cpu
+}  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -1,0 +1,81 @@
+// Fills the sections of the table with the kernels of the instruction set that this file is compiled for.
+#pragma once
+
+#include "attend/cpu/kernels/activation.hpp"
+#include "attend/cpu/kernels/adamw.hpp"
+#include "attend/cpu/kernels/attention.hpp"
+#include "attend/cpu/kernels/attention_backward.hpp"
+#include "attend/cpu/kernels/gemm_backward.hpp"
+#include "attend/cpu/kernels/matmul.hpp"
+#include "attend/cpu/kernels/norm_backward.hpp"
+#include "attend/cpu/kernels/random.hpp"
+#include "attend/cpu/kernels/rope.hpp"
+#include "attend/cpu/kernels/softmax.hpp"
+#include "attend/cpu/kernels/vector_product.hpp"
+
+namespace attend::inline ATTEND_ISA::cpu {
+namespace kernels {
+
+/// The product for weights that are packed to be used many times. A new instruction takes its place here.
+template <class M>
+using FastProduct = VectorProduct<simd::Fastest<simd::DotFor<M>>>;
+
+/// Winograd's step takes one bit from each operand. Only int8 has so few that a model notices.
+template <class M>
+using FineProduct =
+    std::conditional_t<std::same_as<M, std::int8_t>, VectorProduct<simd::DotFor<M>>, FastProduct<M>>;
+
+}  // namespace kernels
+
+template <class T>
+constexpr RowKernels<T>::RowKernels()
+    : widen(kernels::convert),
+      narrow(kernels::convert),
+      dot(kernels::dot),
+      all_finite(kernels::all_finite),
+      softmax(kernels::softmax),
+      softmax_of_columns(kernels::softmax_of_columns),
+      gelu(kernels::gelu),
+      normalize(kernels::normalize),
+      rotate_half(kernels::rotate_half),
+      rope(kernels::rope),
+      rope_by_floats(kernels::rope),
+      rope_angles(kernels::rope_angles) {}
+
+template <class T>
+constexpr RandomKernels<T>::RandomKernels() : uniform(kernels::uniform), normal(kernels::normal) {}
+
+template <class T>
+constexpr AttentionKernels<T>::AttentionKernels() : attend(kernels::attention<simd::DotFor<T>>) {}
+
+template <class T>
+constexpr MatmulKernels<T>::MatmulKernels() : multiply(kernels::matmul) {}
+
+template <class M>
+constexpr ProductKernels<M>::ProductKernels()
+    : Products<Wide<M>>{
+          .pack = kernels::pack_linear<kernels::FastProduct<M>>,
+          .pack_fine = kernels::pack_linear<kernels::FineProduct<M>>,
+          .attend = kernels::attention<simd::DotFor<std::conditional_t<Real<M>, M, bfloat16>>>} {}
+
+template <class M>
+constexpr TrainingKernels<M>::TrainingKernels()
+    : finish(kernels::finish),
+      finish_backward(kernels::finish_backward),
+      linear_backward(kernels::linear_backward<kernels::FastProduct<M>>),
+      normalize_backward(kernels::normalize_backward),
+      attention_backward(kernels::attention_backward<simd::DotFor<M>>) {}
+
+template <class T>
+constexpr OptimizerKernels<T>::OptimizerKernels()
+    : sum_of_squares(kernels::sum_of_squares), adamw(kernels::adamw) {}
+
+constexpr KernelFacts::KernelFacts()
+    : instruction_set(ATTEND_QUOTE(ATTEND_INSTRUCTION_SET)),
+      needs(processor::compiled_for()),
+      fast_bf16(simd::Bf16Dot::depth > 1),
+      fast_int16(simd::Int16Dot::depth == 2),
+      fast_int8(simd::Int8Dot::depth == 4),
+      winograd(simd::Fastest<simd::DotFor<float>>::winograd) {}
+
+}  // namespace attend::inline ATTEND_ISA::cpu
