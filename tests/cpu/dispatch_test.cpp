@@ -13,7 +13,7 @@ TEST(Dispatch, ChoosesKernelsThatThisMachineRuns) {
 
 TEST(Dispatch, ChoosesTheSetThatTheScriptExpects) {
   const char* expected = std::getenv("ATTEND_EXPECTED_ISA");
-  if (!expected) GTEST_SKIP() << "scripts/check-kernels runs this for each instruction set";
+  if (!expected) GTEST_SKIP() << "scripts/check-portable runs this for each instruction set";
   EXPECT_EQ(build_info().instruction_set, expected);
 }
 

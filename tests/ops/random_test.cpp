@@ -1,3 +1,5 @@
+#include "attend/cpu/kernels/random.hpp"
+
 #include <numbers>
 
 #include "support.hpp"
@@ -28,9 +30,9 @@ TEST(Random, FollowsItsDistribution) {
 TEST(Random, NormalsAreBoxMullerOfTheirBits) {
   for (Index i = 0; i < 10000; ++i) {
     const std::uint64_t bits = random_call::split_mix(7, i);
-    EXPECT_NEAR(random_call::squared_radius(bits),
+    EXPECT_NEAR(cpu::kernels::squared_radius(bits),
                 -2 * std::log(std::ldexp(static_cast<double>(bits >> 33 | 1), -31)), 3e-6);
-    const auto [x, y] = random_call::direction(bits);
+    const auto [x, y] = cpu::kernels::direction(bits);
     EXPECT_NEAR(std::hypot(x, y), 1, 3e-7);
   }
 }
