@@ -2,7 +2,7 @@
 #include <cmath>
 #include <fstream>
 
-#include "attend/models/embedding_config.hpp"
+#include "attend/models/check_settings.hpp"
 #include "attend/models/labels.hpp"
 #include "attend/nn/decoder_config.hpp"
 #include "attend/nn/encoder_parameters.hpp"
@@ -95,8 +95,8 @@ void read_configs(std::string_view input) {
   const Unpacked unpacked(input);
   const ModelFiles files = unpacked.files();
   attempt([&] { require(!EmbeddingConfig(files).pooling.empty(), "there is a pooling"); });
-  attempt(
-      [&] { require(SentenceSettings(files, reranking_task).max_length >= 0, "a length is not negative"); });
+  attempt([&] { require(RerankingConfig(files).max_length >= 0, "a length is not negative"); });
+  for (const Task task : {Task::classify, Task::generate}) attempt([&] { check_settings(files, task); });
   const Config json(files.open("config.json"));
   attempt([&] { read_encoder(json); });
   attempt([&] { read_decoder(json); });

@@ -30,9 +30,13 @@ def case(task: str, model: str, texts: list[str], files: dict[str, Any], **more:
 
 
 CASES = {
-    "split_special_tokens": case("classify", "bert", ["a [SEP] b"], {TOKENIZER: {"split_special_tokens": True}}),
+    "split_special_tokens": case(
+        "classify", "bert", ["a [SEP] b"], {TOKENIZER: {"split_special_tokens": True}}
+    ),
     "split_in_bpe": case("classify", "roberta", ["a </s> b"], {TOKENIZER: {"split_special_tokens": True}}),
-    "max_len": case("classify", "bert", ["a good film " * 3], {TOKENIZER: {"model_max_length": None, "max_len": 6}}),
+    "max_len": case(
+        "classify", "bert", ["a good film " * 3], {TOKENIZER: {"model_max_length": None, "max_len": 6}}
+    ),
     "class_in_config": case(
         "classify",
         "bert",
@@ -43,10 +47,16 @@ CASES = {
     "sep_token": case("classify", "roberta", PAIR, {TOKENIZER: {"sep_token": "<mask>"}}),
     "unk_token": case("classify", "bert", ["a \u2603"], {TOKENIZER: {"unk_token": "[MASK]"}}),
     "own_token": case("classify", "bert", ["agooda"], {TOKENIZER: {"mood_token": "good"}}),
-    "no_post_processor": case("classify", "bert", PAIR, {"tokenizer.json": {"post_processor": None}}, same=True),
+    "no_post_processor": case(
+        "classify", "bert", PAIR, {"tokenizer.json": {"post_processor": None}}, same=True
+    ),
     "berts_key": case("classify", "distilbert", ["a good film"], {"config.json": {"num_attention_heads": 1}}),
-    "causal_pooling": case("embed", "roberta", ["good"], {"config.json": {"architectures": ["RobertaForCausalLM"]}}),
-    "penalty": case("generate", "llama", ["The cat"], {"generation_config.json": {"repetition_penalty": 1.7}}),
+    "causal_pooling": case(
+        "embed", "roberta", ["good"], {"config.json": {"architectures": ["RobertaForCausalLM"]}}
+    ),
+    "penalty": case(
+        "generate", "llama", ["The cat"], {"generation_config.json": {"repetition_penalty": 1.7}}
+    ),
     "tied_with_both": case("generate", "llama", ["The cat"], TIED, same=True),
     "tied_with_table": case("generate", "llama", ["The cat"], TIED, without="lm_head.weight"),
     "tied_with_head": case("generate", "llama", ["The cat"], TIED, without="model.embed_tokens.weight"),
@@ -58,7 +68,9 @@ def answer(task: str, folder: Path, texts: list[str]) -> list[float]:
         return list(sentence_transformers.SentenceTransformer(str(folder)).encode(texts)[0].tolist())
     tokens = Auto.AutoTokenizer.from_pretrained(folder)(*texts, truncation=True, return_tensors="pt")
     if task == "classify":
-        return list(Auto.AutoModelForSequenceClassification.from_pretrained(folder)(**tokens).logits[0].tolist())
+        return list(
+            Auto.AutoModelForSequenceClassification.from_pretrained(folder)(**tokens).logits[0].tolist()
+        )
     ids = Auto.AutoModelForCausalLM.from_pretrained(folder).generate(**tokens, max_new_tokens=24)
     return list(ids[0, tokens["input_ids"].shape[1] :].tolist())
 

@@ -101,6 +101,19 @@ TEST(Settings, EachFixedOneIsRefusedByNameAndTakenAtItsNeutralValue) {
   expect_fixed(normalizing_model(), Task::embed, "2/config.json", fixed_settings::normalize);
 }
 
+TEST(Settings, TheManualListsEachFixedOne) {
+  const std::filesystem::path page = fixture("../../docs/loading.md");
+  if (!exists(page)) GTEST_SKIP() << "the manual is not beside the fixtures";
+  const std::string manual(File::open(page).bytes());
+  namespace fixed = fixed_settings;
+  for (const auto settings : std::initializer_list<std::span<const FixedSetting>>{
+           fixed::model, fixed::encoder, fixed::llama, fixed::generation, fixed::sampling, fixed::tokenizer,
+           fixed::sentence_encoder, fixed::normalize}) {
+    for (const FixedSetting& setting : settings)
+      EXPECT_NE(manual.find(concat('`', setting.key, '`')), manual.npos) << setting.key;
+  }
+}
+
 TEST(Settings, OfSamplingStopOnlyACallThatSamples) {
   for (const FixedSetting& setting : fixed_settings::sampling) {
     EditableModel model = patched(EditableModel("llama"), {{"generation_config.json", {{setting.key, 0.5}}}});
