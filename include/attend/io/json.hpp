@@ -79,7 +79,7 @@ class Config {
   const std::string& name() const { return name_; }
   bool has(std::string_view key) const { return find(key) != nullptr; }
 
-  [[gnu::noinline]] const Json& at(std::string_view key) const {
+  const Json& at(std::string_view key) const {
     if (const Json* value = find(key)) return *value;
     throw FileError(name_, " has no \"", excerpt(key), "\"");
   }
@@ -96,7 +96,7 @@ class Config {
 
   /// The items of a list, or one that stands alone, or none.
   template <class T>
-  [[gnu::noinline]] std::vector<T> list(std::string_view key) const {
+  std::vector<T> list(std::string_view key) const {
     std::vector<T> items;
     if (!has(key)) return items;
     for (const Json& item : at(key)) items.push_back(converted<T>(key, item));
@@ -104,12 +104,10 @@ class Config {
   }
 
   /// What is under `key`, or null, with errors that name the same file.
-  [[gnu::noinline]] Config section(std::string_view key) const {
-    return {has(key) ? at(key) : Json(), name_};
-  }
+  Config section(std::string_view key) const { return {has(key) ? at(key) : Json(), name_}; }
 
   /// A count or a width.
-  [[gnu::noinline]] Index size(std::string_view key) const {
+  Index size(std::string_view key) const {
     const Index value = detail::holds<Index>(at(key)) ? get<Index>(key) : 0;
     if (value < 1 || value > max_size) refuse(key, concat("a whole number from 1 to ", max_size));
     return value;
@@ -117,14 +115,14 @@ class Config {
   Index size(std::string_view key, Index fallback) const { return has(key) ? size(key) : fallback; }
 
   /// A number from 0 to below 1, such as a dropout rate or an epsilon.
-  [[gnu::noinline]] double fraction(std::string_view key, double fallback) const {
+  double fraction(std::string_view key, double fallback) const {
     const double value = get(key, fallback);
     if (value < 0 || value >= 1) refuse(key, "a number from 0 to below 1");
     return value;
   }
 
   /// Refuses a setting that is given with another value than the one that is implemented.
-  [[gnu::noinline]] void require(std::string_view key, const Json& supported) const {
+  void require(std::string_view key, const Json& supported) const {
     if (!has(key) || at(key) == supported) return;
     throw FileError(name_, ": \"", key, "\": ", shown(at(key)), " is not supported; only ", shown(supported),
                     " is");
@@ -135,13 +133,13 @@ class Config {
   }
 
  private:
-  [[gnu::noinline]] const Json* find(std::string_view key) const {
+  const Json* find(std::string_view key) const {
     const auto found = json_.find(std::string(key));
     return found == json_.end() || found->is_null() ? nullptr : &*found;
   }
 
   template <class T>
-  [[gnu::noinline]] T converted(std::string_view key, const Json& value) const {
+  T converted(std::string_view key, const Json& value) const {
     if (!detail::holds<T>(value)) refuse(key, "a whole number that is not too large");
     try {
       return value.get<T>();

@@ -2,41 +2,17 @@
 
 #include <algorithm>
 #include <array>
-#include <bit>
 #include <cstdint>
-#include <cstring>
+#include <span>
 #include <string>
-#include <type_traits>
 #include <vector>
 
 #include "attend/backend/parameter.hpp"
+#include "attend/cpu/dispatch.hpp"
 #include "attend/io/holes.hpp"
 #include "attend/io/safetensors.hpp"
 
 namespace attend::inline ATTEND_ISA {
-namespace detail {
-
-/// The value of the stored bytes at `at`. The 16-bit forms use no branch, so that loops over them vectorize.
-template <Real Stored>
-Wide<Stored> stored_value(const char* at) {
-  std::conditional_t<sizeof(Stored) == 2, std::uint16_t, Stored> raw;
-  std::memcpy(&raw, at, sizeof raw);
-  if constexpr (std::same_as<Stored, bfloat16>) {
-    return std::bit_cast<float>(std::uint32_t{raw} << 16);
-  } else if constexpr (std::same_as<Stored, half>) {
-    constexpr std::int32_t rebias = (127 - 15) << 23;
-    const std::int32_t magnitude = raw & 0x7fff;
-    const std::int32_t is_subnormal = -static_cast<std::int32_t>(magnitude < 0x0400);
-    const std::int32_t is_infinite_or_nan = -static_cast<std::int32_t>(magnitude >= 0x7c00);
-    const std::int32_t normal = (magnitude << 13) + rebias + (is_infinite_or_nan & rebias);
-    const auto subnormal = std::bit_cast<std::int32_t>(static_cast<float>(magnitude) * 0x1p-24F);
-    return std::bit_cast<float>((raw & 0x8000) << 16 | (is_subnormal & subnormal) | (~is_subnormal & normal));
-  } else {
-    return raw;
-  }
-}
-
-}  // namespace detail
 
 /// One tensor of a safetensors file.
 struct StoredTensor {
@@ -82,26 +58,34 @@ struct StoredTensor {
             [*this](Index first, Index count, T* out) { read_rows<Stored, Word>(first, count, out); }};
   }
 
+  template <Real Stored, Real T>
+  static void convert(const Stored* from, Index size, T* to) {
+    if constexpr (std::same_as<T, Wide<Stored>>) {
+      cpu::row_kernels<Stored>().widen({to, {1, size}}, {from, {1, size}});
+    } else {
+      for (Index i = 0; i < size; ++i) to[i] = static_cast<T>(static_cast<Wide<Stored>>(from[i]));
+    }
+  }
+
   template <Real Stored, class Word, Real T>
   void read_rows(Index first, Index count, T* out) const {
     constexpr Index width = sizeof(Stored);
     const HoleFinder<Word> holes{file, entry.offset, rows(), columns()};
     const Index start = entry.offset + first * columns() * width, values = count * columns();
     bool suspect = false;
-    const auto fetch = [&](Index from, Index size, char* to) {
-      const std::span bytes(to, size * width);
+    const auto fetch = [&](Index from, Index size, Stored* to) {
+      const std::span bytes(reinterpret_cast<char*>(to), size * width);
       file.read(start + from * width, bytes);
       suspect = suspect || holes.suspects(bytes);
     };
     if constexpr (std::same_as<Stored, T>) {
-      fetch(0, values, reinterpret_cast<char*>(out));
+      fetch(0, values, out);
     } else {
-      std::array<char, 32768> buffer;
+      std::array<Stored, 32768 / width> buffer;
       for (Index done = 0, size = 0; done < values; done += size) {
-        size = std::min(values - done, std::ssize(buffer) / width);
+        size = std::min(values - done, std::ssize(buffer));
         fetch(done, size, buffer.data());
-        for (Index i = 0; i < size; ++i)
-          out[done + i] = static_cast<T>(detail::stored_value<Stored>(buffer.data() + i * width));
+        convert(buffer.data(), size, out + done);
       }
     }
     if (suspect && needs_values() && holes.finds(first, count)) refuse_zeros(" has a long run of zeros");

@@ -1,8 +1,6 @@
 // Writing files: safetensors straight from the tensors' memory, and replacing a file in one step.
 #pragma once
 
-#include <algorithm>
-#include <cmath>
 #include <cstdint>
 #include <filesystem>
 #include <map>
@@ -17,12 +15,6 @@
 #include "attend/io/safetensors.hpp"
 
 namespace attend::inline ATTEND_ISA {
-
-namespace cpu {
-inline bool all_finite(const double* x, Index size) {
-  return std::all_of(x, x + size, [](double value) { return std::isfinite(value); });
-}
-}  // namespace cpu
 
 /// A file's contents, as pieces of memory that follow one another.
 using Pieces = std::vector<std::string_view>;

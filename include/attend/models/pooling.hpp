@@ -41,6 +41,7 @@ inline void pool(Pooling mode, TensorView<const float, 2> states, Index first, s
     total += weight;
     for (Index i = 0; i < states.shape(1); ++i) {
       const double value = states(token, i);
+      // The product is exact in double, so it does not matter whether the compiler fuses it with the sum.
       pooled[i] = mode == Pooling::max ? std::max(pooled[i], value) : pooled[i] + weight * value;
     }
   }
