@@ -1,15 +1,21 @@
-// Causal grouped-query attention. It needs only Eigen.
+// Causal attention over three tokens, small enough to check by hand. It needs only Eigen.
 #include <attend/ops.hpp>
-#include <cstdio>
+#include <iostream>
 
 int main() {
-  attend::Tensor<float, 4> q(1, 9, 512, 64), k(1, 3, 512, 64), v(k.shape());  // [batch, heads, length, size]
-  for (int token = 0; token < 512; ++token) v(0, 0, token, 0) = static_cast<float>(token);
+  // One head, as [tokens, size]. The first two queries favour the key of their own token. The last favours
+  // the first two keys equally.
+  const attend::Tensor<float, 2> q({3, 2}, {2, 0, 0, 2, 2, 2});
+  const attend::Tensor<float, 2> k({3, 2}, {1, 0, 0, 1, 0, 0});
+  const attend::Tensor<float, 2> v({3, 2}, {10, 0, 0, 10, 5, 5});
 
-  const auto out = attend::scaled_dot_product_attention(q, k, v, {.causal = true});
+  attend::Tensor<float, 2> weights(3, 3);
+  const auto out =
+      attend::scaled_dot_product_attention(q, k, v, {.causal = true, .scale = 1, .weights = weights});
+  std::cout << "How much each token takes from each:\n" << weights << "\nWhat it gets:\n" << out << '\n';
 
-  // Q is zeros, so a token takes the mean of the values up to its own.
-  const float mean = out(0, 0, 10, 0);
-  std::printf("The mean of 0 to 10 is %g\n", mean);
-  return std::abs(mean - 5) < 1e-5F ? 0 : 1;
+  // The first token sees only itself. The second scores 0 and 2, so it takes 1 / (1 + e^2) from the first.
+  const float share = 1 / (1 + std::exp(2.0F));
+  const attend::Tensor<float, 2> expected({3, 2}, {10, 0, 10 * share, 10 * (1 - share), 5, 5});
+  return out.matrix().isApprox(expected.matrix(), 1e-5F) ? 0 : 1;
 }

@@ -21,6 +21,7 @@ SHARED = {
     *("runtime/executor.hpp", "cuda/launchers.hpp", "cuda/stream.hpp"),
 }
 BEHIND_THE_TABLE = ["simd", "cpu/kernels/", "cpu/dispatch.hpp"]
+FOREIGN_MACROS = "emit signals slots foreach forever near far pascal small hyper interface".split()
 NOT_SYSTEM_CALLS = {"abs", "copysignf"}  # simd/'s and CUDA's own
 
 # What a line must not do, how to spot it, and the places that may.
@@ -36,6 +37,11 @@ RULES = [
         ["simd/", "core/eigen.hpp", "core/target.hpp"],
     ),
     ("goes around the table of kernels", r"attend/(simd|cpu/kernels)/|\b(simd|kernels)::", BEHIND_THE_TABLE),
+    (
+        "uses a name that is a macro of Qt or Windows",
+        rf"\b({'|'.join(FOREIGN_MACROS)})\b(?![^\"]*\"[^\"]*$)",
+        [],
+    ),
     ("tests for CUDA", r"#\s*(el)?if.*CUDA", ["models/factory.hpp"]),
     ("needs CUDA's headers", r"#include <(cuda|cublas)|\.cuh", []),
     ("prints or exits", r"\bstd::(cout|cerr|clog)\b|\b(f?printf|puts|exit|abort)\(", []),
@@ -45,7 +51,11 @@ RULES = [
         r"#\s*include\s*<(?!\w+>|Eigen/|nlohmann/|cub/|cuda|cublas|(immintrin|cpuid|arm_neon)\.h)",
         MAY_CALL_SYSTEM,
     ),
-    ("tests for the system", r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)", MAY_CALL_SYSTEM),
+    (
+        "tests for the system",
+        r"#\s*(el)?if.*(_WIN32|__linux__|__APPLE__|__GLIBC__|__unix__)",
+        MAY_CALL_SYSTEM,
+    ),
     ("uses a file descriptor", r"\b(O_[A-Z]+|STD[A-Z]+_FILENO)\b", [SYSTEM]),
     ("needs more than Eigen", r"nlohmann", ["io/", "text/"]),
 ]

@@ -7,9 +7,13 @@ function(attend_consumer_test name script)
   set_tests_properties(Consumer.${name} PROPERTIES SKIP_REGULAR_EXPRESSION "Skipped: ")
 endfunction()
 
-foreach(check FastMathIsRefused AttentionNeedsNoText)
+foreach(check FastMathIsRefused AttentionNeedsNoText QtAndWindowsMacros)
   attend_consumer_test(${check} flags.cmake -DCHECK=${check})
 endforeach()
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|amd64")
+  attend_consumer_test(IntelSyntax flags.cmake -DCHECK=IntelSyntax)
+endif()
+attend_consumer_test(TheManualCompiles manual.cmake)
 
 # The consumers take each dependency from where this build took it.
 set(fetched)

@@ -4,6 +4,12 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 cmake_path(SET root NORMALIZE ${here}/../..)
 set(model ${root}/tests/fixtures/models/distilbert)
 
+# For the scripts that are given the compiler CXX and the folders EIGEN and JSON.
+set(includes ${root}/include ${EIGEN} ${JSON})
+list(REMOVE_ITEM includes /usr/include)
+list(TRANSFORM includes PREPEND -I)
+set(compiler ${CXX} -std=c++20 ${includes})
+
 # run(COMMAND...) fails the test if the command fails, and leaves what it printed in ${output}.
 function(run)
   execute_process(COMMAND ${ARGN} OUTPUT_VARIABLE output ERROR_VARIABLE errors RESULT_VARIABLE failed

@@ -90,7 +90,8 @@ inline double rope_slowdown(const RopeOptions& options, Index size, Index pair, 
     return std::clamp((x - zero) / (zero == one ? 0.001 : one - zero), 0.0, 1.0);
   };
   if (scaling.type == RopeScaling::Type::llama3) {
-    return ramp(frequency * turns_per_frequency, scaling.high_freq_factor, scaling.low_freq_factor);
+    return ramp(frequency, scaling.high_freq_factor / turns_per_frequency,
+                scaling.low_freq_factor / turns_per_frequency);
   }
   if (scaling.type == RopeScaling::Type::yarn) {
     const auto pair_that_turns = [&](double turns) {
@@ -119,7 +120,7 @@ inline std::vector<float> rope_frequencies(Index head_size, const RopeOptions& o
     const double plain = 1 / static_cast<float>(std::pow(options.theta, exponent));
     const double slowdown = detail::rope_slowdown(options, size, pair, plain);
     frequencies.push_back(static_cast<float>(
-        slowdown == 0 ? plain : std::lerp(plain, plain / options.scaling.factor, slowdown)));
+        slowdown == 0 ? plain : std::fma(slowdown, plain / options.scaling.factor - plain, plain)));
   }
   return frequencies;
 }
@@ -127,7 +128,9 @@ inline std::vector<float> rope_frequencies(Index head_size, const RopeOptions& o
 /// What multiplies cos and sin. Only YaRN's is not 1.
 inline double rope_attention_factor(const RopeScaling& scaling) {
   if (scaling.type != RopeScaling::Type::yarn) return 1;
-  const auto gain = [&](double weight) { return 1 + 0.1 * weight * std::log(std::max(scaling.factor, 1.0)); };
+  const auto gain = [&](double weight) {
+    return std::fma(0.1 * weight, std::log(std::max(scaling.factor, 1.0)), 1);
+  };
   const bool weighted = scaling.mscale != 0 && scaling.mscale_all_dim != 0;
   return scaling.attention_factor.value_or(weighted ? gain(scaling.mscale) / gain(scaling.mscale_all_dim)
                                                     : gain(1));
