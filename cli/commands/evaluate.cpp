@@ -18,7 +18,7 @@ std::vector<std::string> names_in_input(const std::vector<std::string>& listed,
   if (listed.size() != own.size())
     throw FlagError("--labels has ", listed.size(), " names, but the model has ", own.size(),
                     " labels: ", shown);
-  const attend::LabelMatcher matcher(own, Positions::never);
+  const LabelMatcher matcher(own, Positions::never);
   for (std::size_t i = 0; i < listed.size(); ++i) {
     const LabelName label(listed[i]);
     // A number is only a code, which the input may use otherwise than the model does.
@@ -29,7 +29,7 @@ std::vector<std::string> names_in_input(const std::vector<std::string>& listed,
   return listed;
 }
 
-void refuse_ambiguous_numbers(const attend::LabelMatcher& matcher, const InputOptions& input) {
+void refuse_ambiguous_numbers(const LabelMatcher& matcher, const InputOptions& input) {
   try {
     matcher.check_complete();
   } catch (const ArgumentError& error) {
@@ -39,7 +39,7 @@ void refuse_ambiguous_numbers(const attend::LabelMatcher& matcher, const InputOp
 
 /// Reads the labels of a file ahead, so that ambiguous numbers are refused before the model has done its
 /// work.
-void check_numbers_ahead(attend::LabelMatcher matcher, const InputOptions& input) {
+void check_numbers_ahead(LabelMatcher matcher, const InputOptions& input) {
   const auto status = std::filesystem::status(input.path);
   const bool is_stream = input.path == "-" || input.path.starts_with("/dev/");
   if (matcher.is_complete() || is_stream || !(is_regular_file(status) || is_directory(status))) return;
@@ -69,7 +69,7 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
                     " is a regression model: it gives values, not labels, so it has no accuracy. ",
                     "classify prints the values");
   }
-  attend::LabelMatcher matcher(names_in_input(labels, classifier.labels()), Positions::if_all_present);
+  LabelMatcher matcher(names_in_input(labels, classifier.labels()), Positions::if_all_present);
   const auto truth_of = [&](const Record& record) {
     try {
       return matcher.add(record.label);

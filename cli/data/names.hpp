@@ -1,4 +1,4 @@
-// Column names and labels are matched as people mean them, whatever their case or spacing.
+// Column names are matched as people mean them, whatever their case or spacing.
 #pragma once
 
 #include <cstddef>
@@ -12,16 +12,13 @@
 
 namespace attend::cli {
 
-/// In lower case and with accents apart from their letters, so that spellings of one word are equal.
-std::string caseless(std::string_view name);
-
 /// The value of "1", "+1.0", "1,0" or "1E+00".
 std::optional<double> number_of(std::string_view text);
 
 /// `text` without white space at its ends.
 std::string_view without_margins(std::string_view text);
 
-/// `caseless`, and without spaces, hyphens and underscores between or around the words.
+/// In lower case, and without spaces, hyphens and underscores between or around the words.
 std::string folded(std::string_view name);
 
 /// A column or a JSON key, which a flag chooses or else is known by its usual names.
@@ -59,25 +56,6 @@ struct Columns {
   bool wants_pair, needs_pair, needs_label;
   std::size_t text_place = 0;
   std::optional<std::size_t> pair_place, label_place;
-};
-
-/// Finds which of a model's labels a file means: by name, by the start of one name ("pos"), or by number
-/// ("1", "1.0").
-class LabelMatcher {
- public:
-  /// `aliases`, if any, are the file's names for the model's labels, in their order; only they match then.
-  explicit LabelMatcher(std::span<const std::string> labels, std::span<const std::string> aliases = {});
-
-  /// `place` is what the error names if there is no match.
-  std::size_t index(const std::string& label, const std::string& place) const;
-
- private:
-  std::optional<std::size_t> match(const std::string& key) const;
-
-  std::vector<std::string> names_;
-  std::vector<std::string> keys_;
-  std::vector<std::string> positions_;
-  bool exact_;
 };
 
 }  // namespace attend::cli

@@ -5,7 +5,6 @@
 #include <cstddef>
 #include <deque>
 #include <exception>
-#include <functional>
 #include <memory>
 #include <optional>
 #include <string>
@@ -98,9 +97,6 @@ class Reader {
   /// at the end. A fault in the input is thrown after the records before it have been returned.
   std::vector<Record> next_batch(std::size_t bytes);
 
-  /// `action` is called when a text proves to be long, before parsing it takes a few times its size.
-  void before_long_text(std::function<void()> action) { before_long_text_ = std::move(action); }
-
   /// The share of the input that has been returned, where it is known.
   std::optional<double> fraction() const;
 
@@ -116,7 +112,6 @@ class Reader {
   std::size_t returned_ = 0;
   std::exception_ptr fault_;
   bool more_ = true;
-  std::function<void()> before_long_text_ = [] {};
 };
 
 inline std::vector<std::string_view> texts_of(const std::vector<Record>& records) {

@@ -15,7 +15,7 @@ using LabelIndices = std::map<std::string, std::size_t>;
 
 LabelIndices match_labels(const LabelledFile& file, const std::vector<std::string>& names,
                           Positions positions) {
-  attend::LabelMatcher matcher(names, positions);
+  LabelMatcher matcher(names, positions);
   LabelIndices indices;
   std::string place;
   try {
@@ -33,7 +33,7 @@ LabelIndices match_labels(const LabelledFile& file, const std::vector<std::strin
 /// A run that is resumed keeps its labels, even where format 1 let it merge "1.1" with "1.10", or "A" with
 /// "A-". The match can be this loose because the checkpoint's hash of the labels refuses a wrong one.
 LabelIndices match_as_resumed(const LabelledFile& file, const std::vector<std::string>& names) {
-  const attend::LabelMatcher matcher(names, Positions::always);
+  const LabelMatcher matcher(names, Positions::always);
   LabelIndices indices;
   for (const LabelledFile::Label& label : file.labels) {
     const std::string& spelling = label.name.spelling;
@@ -88,9 +88,9 @@ TrainingData::TrainingData(const InputOptions& input, const LabelOptions& labels
   std::vector<std::string> names = labels.names.empty() ? labels.of_checkpoint : labels.names;
   const bool declared = !names.empty();
   if (!declared) {
-    const bool fits_model = attend::LabelMatcher::one_to_one(file.spellings(), labels.of_model).has_value();
+    const bool fits_model = LabelMatcher::one_to_one(file.spellings(), labels.of_model).has_value();
     names = fits_model ? labels.of_model : file.class_names();
-    positions_ = fits_model ? attend::LabelMatcher::positions_in_training(names) : Positions::never;
+    positions_ = fits_model ? LabelMatcher::positions_in_training(names) : Positions::never;
   }
   indices_ =
       labels.of_checkpoint.empty() ? match_labels(file, names, positions_) : match_as_resumed(file, names);

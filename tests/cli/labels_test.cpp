@@ -122,5 +122,16 @@ TEST_F(LabelCommands, EvaluateRefusesNamesThatContradictTheModel) {
             R"({"0":"POSITIVE","1":"NEGATIVE"})");
 }
 
+TEST_F(LabelCommands, ATaggersLabelsAndHeadAreNotTheClassifiers) {
+  write_model("tagger", "distilbert", {{"architectures", {"DistilBertForTokenClassification"}}});
+  const Outcome outcome = train({"0", "1"}, "", "tagger");
+  EXPECT_EQ(reported(outcome, "labels"), R"(["0","1"])");
+  EXPECT_EQ(reported(outcome, "kept_labels"), "{}");
+  EXPECT_EQ(shell("attend classify -m model good").status, 0);
+  const Outcome page = shell("attend explain -m tagger good -o -");
+  EXPECT_EQ(page.status, 0) << page.err;
+  EXPECT_THAT(page.out, ::testing::Not(HasSubstr("POSITIVE")));
+}
+
 }  // namespace
 }  // namespace attend::testing

@@ -372,34 +372,5 @@ TEST_F(Reading, FilesBesideOneFolderAreAnError) {
   EXPECT_THAT([&] { rows_at(folder / "texts"); }, refusal);
 }
 
-TEST(LabelMatcher, MatchesNamesAndNumbers) {
-  const cli::LabelMatcher matcher(Rows{"NEGATIVE", "POSITIVE"});
-  for (const char* label : {"1", "1.0", "1,00", "1E+00", " Positive ", "pos"})
-    EXPECT_EQ(matcher.index(label, ""), 1);
-  for (const char* label : {"0", "0.0", "negative", "NEG"}) EXPECT_EQ(matcher.index(label, ""), 0);
-  for (const char* label : {"-1", "2", "0.5", "n", "neutral", "99999999999999999999999"}) {
-    EXPECT_THAT([&] { matcher.index(label, "a.csv, line 4"); },
-                fails_with("a.csv, line 4", label, "--labels"));
-  }
-}
-
-TEST(LabelMatcher, IgnoresCaseInEveryScript) {
-  const cli::LabelMatcher matcher(Rows{"négatif", "хорошо"});
-  for (const char* label : {"NÉGATIF", "Ne\u0301gatif"}) EXPECT_EQ(matcher.index(label, ""), 0);
-  EXPECT_EQ(matcher.index("Хорошо", ""), 1);
-}
-
-TEST(LabelMatcher, ANumberThatIsANameIsNoPosition) {
-  const cli::LabelMatcher stars(Rows{"1", "2", "3"});
-  EXPECT_EQ(stars.index("1.0", ""), 0);
-  EXPECT_THAT([&] { stars.index("0", ""); }, fails_with("\"0\""));
-  const cli::LabelMatcher worded(Rows{"1 star", "2 stars", "3 stars"});
-  EXPECT_EQ(worded.index("2 Stars", ""), 1);
-  EXPECT_THAT([&] { worded.index("1", ""); }, fails_with("1 star", "--labels"));
-  const cli::LabelMatcher signs(Rows{"NEGATIVE", "POSITIVE"}, Rows{"-1", "1"});
-  EXPECT_EQ(signs.index("-1.0", ""), 0);
-  EXPECT_EQ(signs.index("1", ""), 1);
-}
-
 }  // namespace
 }  // namespace attend::testing

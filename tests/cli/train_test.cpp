@@ -2,7 +2,7 @@
 #include <array>
 #include <csignal>
 
-#include "attend/simd/build_info.hpp"
+#include "attend/cpu/build_info.hpp"
 #include "tasks/editable_model.hpp"
 #include "workspace.hpp"
 

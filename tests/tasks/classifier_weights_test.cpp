@@ -91,6 +91,20 @@ TEST(ClassifierWeights, ALinearHeadIsNewForOtherLabels) {
   EXPECT_FALSE(saved_weights(run.start()) == kept);
 }
 
+TEST(ClassifierWeights, AnotherTasksHeadIsNeverKept) {
+  const TrainingRun run("bert");
+  for (const char* other : {"BertForTokenClassification", "BertForQuestionAnswering"}) {
+    EditableModel base("bert");
+    base.config["architectures"] = {other};
+    const ClassifierTrainer trainer(base.files(), run.data);
+    EXPECT_EQ(floats_in(saved_weights(trainer).at("classifier.bias")), std::vector<float>(3));
+    const TempDir dir;
+    trainer.save(dir.path());
+    EXPECT_EQ(Config(File::open(dir.path() / "config.json")).list<std::string>("architectures"),
+              std::vector<std::string>{"BertForSequenceClassification"});
+  }
+}
+
 TEST(ClassifierWeights, ANewHeadIsSeededAndBertKeepsItsPooler) {
   const TrainingRun run("distilbert");
   for (const std::string family : {"distilbert", "bert"}) {

@@ -11,10 +11,30 @@
 
 namespace attend::inline ATTEND_ISA {
 
+/// In lower case and with accents apart from their letters, so that the spellings of one word are equal.
+inline std::string caseless(std::string_view name) {
+  namespace unicode = text::unicode;
+  std::string lower;
+  const auto add = [&](char32_t code) {
+    const unicode::Mapping* mapping = unicode::find(unicode::lowercases, code);
+    text::append_utf8(mapping != nullptr ? mapping->first : code, lower);
+  };
+  for (std::size_t at = 0; at < name.size();) {
+    const auto [code, size] = text::character_at(name, at);
+    at += size;
+    if (code >= 128) {
+      unicode::decompose(code, add);
+    } else {
+      lower += static_cast<char>(code >= 'A' && code <= 'Z' ? code + ('a' - 'A') : code);
+    }
+  }
+  return lower;
+}
+
 /// A label as someone wrote it. Two spellings are one label only if their keys are equal.
 struct LabelName {
   std::string spelling;  ///< without the spaces around it
-  /// In lower case, with accents apart from their letters, and without the zeros of "1.0" or "1,0".
+  /// The spelling made `caseless`, and without the zeros of "1.0" or "1,0".
   std::string key;
   /// Whether it has the form of "1,0", which is either the number 1 or a list of two labels.
   bool decimal_comma = false;
@@ -22,7 +42,7 @@ struct LabelName {
 
   explicit LabelName(std::string_view written)
       : spelling(text::unicode::trim_end(written.substr(text::unicode::skip_spaces(written, 0)))),
-        key(lower_case(spelling)) {
+        key(caseless(spelling)) {
     drop_zeros();
     std::istringstream digits(key);
     digits.imbue(std::locale::classic());
@@ -35,18 +55,6 @@ struct LabelName {
   }
 
  private:
-  static std::string lower_case(std::string_view name) {
-    namespace unicode = text::unicode;
-    std::string lower;
-    for (std::size_t at = 0; at < name.size(); at += text::character_at(name, at).size) {
-      unicode::decompose(text::character_at(name, at).code, [&](char32_t code) {
-        const unicode::Mapping* mapping = unicode::find(unicode::lowercases, code);
-        text::append_utf8(mapping != nullptr ? mapping->first : code, lower);
-      });
-    }
-    return lower;
-  }
-
   /// Spreadsheets and data frames write whole numbers with a fraction of zeros. "1,000" may be a thousand.
   void drop_zeros() {
     const std::size_t first = key.starts_with('-') || key.starts_with('+') ? 1 : 0;

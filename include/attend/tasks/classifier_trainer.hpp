@@ -29,7 +29,7 @@ class ClassifierTrainer {
   ClassifierTrainer(const ModelFiles& base, const TrainingSet& data, const TrainOptions& options = {})
       : options_(checked(data, options)),
         weights_(base, data.label_names, options_),
-        batches_(data, TextInput(base, weights_.config(), 0, false), options_),
+        batches_(data, EncoderTokenizer(base, weights_.config(), 0, false), options_),
         optimizer_(weights_.variables(), options_.optimizer, options_.load.executor) {}
 
   /// Takes the steps that are left, and calls `on_step` after each, which may call the other methods.
@@ -77,9 +77,7 @@ class ClassifierTrainer {
 
   /// The label names of the run that a checkpoint is from.
   static std::vector<std::string> checkpoint_labels(const std::filesystem::path& file) {
-    const Config metadata(Safetensors(File::open(file)).metadata(), file.string());
-    const Json settings = parse_json(metadata.get<std::string>("settings"), file.string());
-    return Config(settings, file.string()).list<std::string>("label_names");
+    return Config(training_checkpoint_settings(file), file.string()).list<std::string>("label_names");
   }
 
  private:

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <cmath>
 #include <initializer_list>
 #include <iterator>
 #include <span>
@@ -62,7 +63,7 @@ class TextClassifier {
   /// The most tokens that are read of a text, special ones included.
   Index max_length() const { return input_.max_length(); }
 
-  /// Takes the word embeddings out of resident memory. Later calls read what they need from the file again.
+  /// Frees the word embeddings that were read so far. Later calls read what they need from the file again.
   void trim_memory() const { model_.trim_memory(); }
 
  private:
@@ -106,7 +107,7 @@ class TextClassifier {
     double tokens = 0;
     input_.run_encoded(model_, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
       const auto length = static_cast<double>(window.ids.size());
-      for (Index i = 0; i < outputs(); ++i) sums[i] += length * logits(0, i);
+      for (Index i = 0; i < outputs(); ++i) sums[i] = std::fma(length, double{logits(0, i)}, sums[i]);
       tokens += length;
       if (++seen < *count) return;
       std::vector<float> mean(sums.size());

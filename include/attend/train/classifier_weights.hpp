@@ -23,7 +23,7 @@ class ClassifierWeights {
  public:
   ClassifierWeights(const ModelFiles& base, const std::vector<std::string>& labels,
                     const TrainOptions& options)
-      : json_(base.open("config.json")),
+      : json_(read_model_config(base)),
         config_(json_),
         labels_(labels),
         seed_(options.seed),

@@ -10,7 +10,7 @@
 #include <vector>
 
 #include "attend/backend/token_batch.hpp"
-#include "attend/models/text_input.hpp"
+#include "attend/models/encoder_tokenizer.hpp"
 #include "attend/train/tape.hpp"
 #include "attend/train/train_options.hpp"
 
@@ -35,7 +35,7 @@ class TrainingBatches {
     PassOptions pass{};
   };
 
-  TrainingBatches(const TrainingSet& data, const TextInput& input, const TrainOptions& options)
+  TrainingBatches(const TrainingSet& data, const EncoderTokenizer& input, const TrainOptions& options)
       : options_(options),
         texts_(input.tokenizer().encode(std::vector<std::string_view>(data.texts.begin(), data.texts.end()),
                                         {.max_length = input.max_length()}, *options.load.make_executor())),
