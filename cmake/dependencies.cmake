@@ -127,6 +127,15 @@ macro(attend_fetch_CURL)
     CURL_USE_LIBPSL CURL_USE_LIBSSH2 USE_LIBIDN2 USE_NGHTTP2 CURL_ZLIB CURL_BROTLI CURL_ZSTD)
 endmacro()
 
+# OpenSSL has no CMake project, so the hashes of Mbed TLS stand in for it.
+macro(attend_fetch_OpenSSL)
+  enable_language(C)
+  attend_download(MbedTLS https://github.com/Mbed-TLS/mbedtls.git v2.28.3)
+  set(hash_sources md.c md5.c platform_util.c ripemd160.c sha1.c sha256.c sha512.c)
+  list(TRANSFORM hash_sources PREPEND ../library/)
+  attend_c_library(MbedTLS::hashes ${mbedtls_SOURCE_DIR}/include ${hash_sources})
+endmacro()
+
 # zlib's own project renames a file in its source folder, so its sources are listed here.
 macro(attend_fetch_ZLIB)
   enable_language(C)

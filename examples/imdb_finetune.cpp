@@ -16,7 +16,7 @@ int main(int argc, char** argv) try {
   const cli::TrainingData data({.path = argv[2], .paired = true});
   const cli::MatchedSet test = data.read_evaluation({.path = argv[3], .paired = true});
 
-  ClassifierTrainer trainer(cli::model_folder(argv[1]), data.training(),
+  ClassifierTrainer trainer(cli::model_folder(argv[1], Task::encode), data.training(),
                             {.epochs = 1,
                              .batch_size = 32,
                              .learning_rate = 5e-5,

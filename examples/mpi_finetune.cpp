@@ -26,7 +26,7 @@ int main(int argc, char** argv) try {
   if (leader) ClassifierTrainer::check_output(argv[3], false);
 
   const cli::TrainingData data({.path = argv[2], .paired = true});
-  ClassifierTrainer trainer(cli::model_folder(argv[1]), data.training(), options);
+  ClassifierTrainer trainer(cli::model_folder(argv[1], Task::encode), data.training(), options);
   trainer.run([&](const TrainStep& step) {
     if (leader) std::cout << "step " << step.step << "  loss " << step.loss << std::endl;
     return true;

@@ -19,7 +19,7 @@ install_packages() {
 
 install_build_packages() {
   install_packages g++ make cmake git pkg-config ca-certificates libeigen3-dev nlohmann-json3-dev libcli11-dev \
-    libcurl4-openssl-dev libcsv-dev zlib1g-dev libgtest-dev libgmock-dev libbenchmark-dev
+    libcurl4-openssl-dev libssl-dev libcsv-dev zlib1g-dev libgtest-dev libgmock-dev libbenchmark-dev
 }
 
 # build FOLDER [TARGET...] [-DOPTION...]

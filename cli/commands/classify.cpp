@@ -4,7 +4,8 @@ namespace attend::cli {
 
 void classify(const CommonOptions& options, const InputOptions& input, const ClassifyOptions& windows) {
   BatchJob job(input, options.output);
-  const auto classifier = TextClassifier::load(model_folder(options.model_name()), options.load);
+  const auto classifier =
+      TextClassifier::load(model_folder(options.model_name(), Task::classify), options.load);
   const PredictionWriter writer(job, classifier, windows.windows, false);
   job.run(encoder_batch_bytes(options), "classify", [&](const std::vector<Record>& batch) {
     const std::vector<Prediction> predictions = predict(classifier, job.reader(), batch, windows);

@@ -6,8 +6,7 @@ namespace attend::cli {
 
 void embed(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt) {
   BatchJob job(input, options.output, true);
-  const auto embedder =
-      TextEmbedder::load(model_folder(options.model_name(), Parts::sentence_model), options.load);
+  const auto embedder = TextEmbedder::load(model_folder(options.model_name(), Task::embed), options.load);
   if (!embedder.config().stated)
     note(options.model + " has no modules.json, so an embedding is the mean of its tokens, not normalized");
   Cells names;

@@ -63,7 +63,8 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
   if (options.output.path == "-")
     throw FlagError("--output: the scores take stdout, so the predictions need a file");
   BatchJob job(input, {.path = options.output.path});
-  const auto classifier = TextClassifier::load(model_folder(options.model_name()), options.load);
+  const auto classifier =
+      TextClassifier::load(model_folder(options.model_name(), Task::classify), options.load);
   if (classifier.is_regression()) {
     throw FileError(options.model,
                     " is a regression model: it gives values, not labels, so it has no accuracy. ",

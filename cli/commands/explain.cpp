@@ -43,12 +43,11 @@ void explain(const CommonOptions& options, const InputOptions& input, const Embe
   refuse_binary_name(output, "end the name in .html");
   Destination destination(output, input);
   std::string text = only_text(input);
-  const ModelFiles files(model_folder(options.model_name()));
+  const ModelFiles files(model_folder(options.model_name(), Task::encode));
   const StoredEncoder stored(files);
   SentenceSettings settings;
   if (!stored.has_head())
-    settings = SentenceSettings(ModelFiles(model_folder(options.model_name(), Parts::sentence_model)),
-                                embedding_task);
+    settings = SentenceSettings(ModelFiles(model_folder(options.model_name(), Task::embed)), embedding_task);
   text.insert(0, settings.prompt_for(prompt));
   const TextInput reading(files, stored.config, settings.max_length, settings.lowercase);
   const Encoding encoding = reading.tokenizer().encode(

@@ -47,7 +47,7 @@ std::string prompt_advice(const ModelFiles& files) {
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling) {
   BatchJob job(input, options.output);
   Reader& reader = job.reader();
-  const ModelFiles files(model_folder(options.model_name()));
+  const ModelFiles files(model_folder(options.model_name(), Task::generate));
   const auto generator = TextGenerator::load(files, options.load);
   const auto answer = [&](const Record& prompt) {
     const bool json = options.output.json;

@@ -24,7 +24,7 @@ std::optional<HeadParameters> classifier_head(const ModelFiles& files) {
 }  // namespace
 
 void info(const CommonOptions& options) {
-  const std::filesystem::path folder = std::filesystem::absolute(model_folder(options.model));
+  const std::filesystem::path folder = std::filesystem::absolute(model_folder(options.model_name()));
   const Config config(ModelFiles(folder).open("config.json"));
   const BuildInfo build = build_info();
 

@@ -5,8 +5,7 @@ namespace attend::cli {
 
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query) {
   BatchJob job(input, options.output);
-  const auto reranker =
-      Reranker::load(model_folder(options.model_name(), Parts::sentence_model), options.load);
+  const auto reranker = Reranker::load(model_folder(options.model_name(), Task::rerank), options.load);
   job.add_columns({"index", "logit", "score", "truncated"});
   const auto line = [&](const Record& record, const Relevance& result) {
     if (job.form() == Form::table) {

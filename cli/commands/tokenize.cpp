@@ -7,7 +7,7 @@ namespace attend::cli {
 void tokenize(const CommonOptions& options, const InputOptions& input) {
   constexpr std::size_t batch_bytes = 1 << 20;
   BatchJob job(input, options.output);
-  const auto tokenizer = Tokenizer::load(model_folder(options.model_name(), Parts::tokenizer));
+  const auto tokenizer = Tokenizer::load(model_folder(options.model_name(), Task::tokenize));
   const auto pool = ThreadPool::at_most(options.load.threads);
   const auto add_line = [&](const Record& record, const Encoding& encoding, std::string& output) {
     if (job.form() == Form::json)

@@ -67,7 +67,7 @@ void train(const CommonOptions& options, InputOptions input, const TrainFlags& f
     refuse_binary_name(output, "train writes a folder, so choose a name without that ending");
   const RunFolder folder(output, flags.resume, flags.overwrite);
 
-  const ModelFiles base(model_folder(options.model_name()));
+  const ModelFiles base(model_folder(options.model_name(), Task::encode));
   LabelOptions labels{.names = flags.labels};
   if (folder.resuming()) {
     labels.of_checkpoint = ClassifierTrainer::checkpoint_labels(folder.checkpoint());

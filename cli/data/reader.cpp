@@ -36,7 +36,8 @@ class PlainLines final : public LineSource {
 
 std::unique_ptr<Source> open_file(const InputOptions& options) {
   std::string_view format = options.format;
-  if (format.empty() && is_workbook(options.path))
+  constexpr std::array workbooks{".xlsx", ".xls", ".ods", ".numbers"};
+  if (format.empty() && std::ranges::count(workbooks, extension_of(options.path)) > 0)
     throw FileError(options.path, " is a workbook; save its sheet as CSV in UTF-8");
   if (format.empty()) format = options.delimiter ? "csv" : format_by_extension(options.path);
   if (format != "lines") return format == "jsonl" ? open_json_lines(options) : open_table(options);
@@ -55,11 +56,6 @@ std::string_view format_by_extension(const std::string& path) {
   if (extension == ".tsv" || extension == ".tab") return "tsv";
   if (extension == ".jsonl" || extension == ".ndjson" || extension == ".json") return "jsonl";
   return "lines";
-}
-
-bool is_workbook(const std::string& path) {
-  const std::string extension = extension_of(path);
-  return extension == ".xlsx" || extension == ".xls" || extension == ".ods" || extension == ".numbers";
 }
 
 Reader::Reader(const InputOptions& options) : name_(options.texts.empty() ? input_name(options) : "") {

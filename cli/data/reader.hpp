@@ -52,9 +52,6 @@ inline std::string input_name(const InputOptions& options) {
 /// One of `format_names`. A final ".gz" does not count.
 std::string_view format_by_extension(const std::string& path);
 
-/// Whether the extension is that of a spreadsheet's own format.
-bool is_workbook(const std::string& path);
-
 struct Record {
   std::string text = {};
   std::optional<std::string> pair = {};  ///< The second text, if one was looked for and is there.

@@ -12,7 +12,7 @@ class Table final : public LineSource {
  public:
   using LineSource::LineSource;
 
-  Cells columns() const override { return header_.names; }
+  Cells columns() const override { return {header_.names.begin(), header_.names.begin() + width_}; }
 
  private:
   using Row = RowSplitter::Row;
@@ -133,9 +133,9 @@ class Table final : public LineSource {
     check_width(cells);
     if (first && options_.header.empty() && options_.text_column.empty()) check_header(cells);
     if (used_width(cells) > width_ && !std::exchange(has_unnamed_cells_, true))
-      remark(concat("line ", row_line_, " is the first to fill a column with no name"));
-    cells.resize(header_.names.size());
-    Cells kept = options_.keep_cells && cells.size() > 1 ? cells : Cells();
+      remark(concat("line ", row_line_, " is the first with cells past the named ones, which are left out"));
+    cells.resize(width_);
+    Cells kept = options_.keep_cells && width_ > 1 ? cells : Cells();
     records.push_back(columns_.take(cells, row_line_, std::move(kept)));
     records.back().blanks_before = std::exchange(blank_lines_, 0);
   }

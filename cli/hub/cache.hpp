@@ -3,10 +3,11 @@
 #include <filesystem>
 #include <functional>
 #include <optional>
+#include <set>
 #include <string>
 #include <string_view>
 
-#include "support/posix.hpp"
+#include "attend/io/pending_file.hpp"
 
 namespace attend::cli::hub {
 
@@ -14,31 +15,57 @@ namespace attend::cli::hub {
 /// else that a server sends becomes part of a path.
 bool is_plain_name(std::string_view text);
 
-/// One model's folder in huggingface_hub's cache. refs/main holds a commit; snapshots/COMMIT/FILE links to
-/// blobs/HASH; .no_exist/COMMIT/FILE records that the hub has no such file.
+/// How it is known that a model lacks a file.
+enum class Absence {
+  stated,    ///< The hub said so.
+  unlisted,  ///< A bare 404, and the model's list of files agrees.
+  doubtful,  ///< A bare 404 alone, which may pass.
+};
+
+/// One model's folder in huggingface_hub's cache. refs/REVISION holds a commit.
 class Cache {
  public:
   Cache(const std::filesystem::path& root, std::string id);
 
-  std::optional<std::string> main_commit() const;
-  void set_main_commit(const std::string& commit) const;
-
-  std::filesystem::path snapshot(const std::string& commit) const { return folder_ / "snapshots" / commit; }
-  bool has(const std::string& commit, const std::string& file) const;
-  /// Whether the file is linked, but its content is gone.
-  bool dangles(const std::string& commit, const std::string& file) const;
-
-  bool known_absent(const std::string& commit, const std::string& file) const;
-  void mark_absent(const std::string& commit, const std::string& file) const;
-
-  /// Adds a file to a snapshot. Unless its content is there already, `complete` is called to write a
-  /// temporary file, while other processes wait. The file gets its real name only when that has returned.
-  void add(const std::string& commit, const std::string& file, const std::string& hash,
-           const std::function<void(const Descriptor&)>& complete) const;
+  /// A commit stands for itself.
+  std::optional<std::string> commit_of(const std::string& revision) const;
+  void set_commit(const std::string& revision, const std::string& commit) const;
 
  private:
+  friend class Snapshot;
+
   std::filesystem::path folder_;
-  std::filesystem::path locks_;
+};
+
+/// What the cache knows of one commit. snapshots/COMMIT/FILE links to blobs/ETAG, .no_exist/COMMIT/FILE
+/// records that there is no such file, and trees/COMMIT.json may list all files.
+class Snapshot {
+ public:
+  enum class State { cached, absent, doubtful, exists, unknown };
+
+  Snapshot(const Cache& cache, std::string commit);
+
+  const std::string& commit() const { return commit_; }
+  std::filesystem::path folder() const { return model_ / "snapshots" / commit_; }
+
+  bool has(const std::string& file) const { return std::filesystem::is_regular_file(folder() / file); }
+  /// A file that `exists` is on the hub, but its contents are not here.
+  State state(const std::string& file) const;
+
+  /// Other programs see only what the hub has stated.
+  void mark(const std::string& file, Absence absence) const;
+
+  /// Adds a file. Unless its contents are there already, `write` is called to fill a temporary file, while
+  /// other processes wait. The file gets its real name only when that has returned.
+  void add(const std::string& file, const std::string& etag,
+           const std::function<void(PendingFile&)>& write) const;
+
+ private:
+  std::filesystem::path marker(const std::string& file, Absence absence) const;
+
+  std::filesystem::path model_;
+  std::string commit_;
+  std::optional<std::set<std::string>> listed_;
 };
 
 }  // namespace attend::cli::hub

@@ -61,7 +61,7 @@ HttpClient::HttpClient() : handle_(ATTEND_CURL(curl_easy_init)(), ATTEND_CURL(cu
 }
 
 Response HttpClient::request(const std::string& url, const std::vector<std::string>& headers,
-                             const Sink& sink) {
+                             const Sink& sink, long seconds) {
   if (!url.starts_with("https://") && !url.starts_with("http://"))
     throw Error(url, " is not an HTTP address");
   curl_slist* list = nullptr;
@@ -80,9 +80,9 @@ Response HttpClient::request(const std::string& url, const std::vector<std::stri
   set(CURLOPT_HEADERDATA, &transfer);
   set(CURLOPT_WRITEFUNCTION, &receive_body);
   set(CURLOPT_WRITEDATA, &transfer);
-  set(CURLOPT_CONNECTTIMEOUT, 15L);
+  set(CURLOPT_CONNECTTIMEOUT, std::min(seconds, 15L));
   set(CURLOPT_LOW_SPEED_LIMIT, 1L);
-  set(CURLOPT_LOW_SPEED_TIME, 60L);
+  set(CURLOPT_LOW_SPEED_TIME, seconds);
   for (const char* variable : {"SSL_CERT_FILE", "CURL_CA_BUNDLE"}) {
     if (const char* file = std::getenv(variable); file != nullptr && *file != 0) set(CURLOPT_CAINFO, file);
   }
@@ -94,13 +94,25 @@ Response HttpClient::request(const std::string& url, const std::vector<std::stri
                                  CURLE_GOT_NOTHING,  CURLE_OPERATION_TIMEDOUT, CURLE_HTTP2,
                                  CURLE_HTTP2_STREAM};
     const char* cause = ATTEND_CURL(curl_easy_strerror)(code);
-    if (std::find(passing.begin(), passing.end(), code) != passing.end()) throw ConnectionLost(cause);
+    // At first these mean that there is no network, and later that it has dropped out.
+    constexpr std::array unreachable{CURLE_COULDNT_RESOLVE_HOST, CURLE_COULDNT_CONNECT,
+                                     CURLE_SSL_CONNECT_ERROR};
+    if (std::ranges::count(passing, code) > 0 || (was_answered_ && std::ranges::count(unreachable, code) > 0))
+      throw ConnectionLost(cause);
     throw Error(cause);
   }
+  was_answered_ = true;
   const char* redirect = nullptr;
   ATTEND_CURL(curl_easy_getinfo)(handle_.get(), CURLINFO_REDIRECT_URL, &redirect);
   if (redirect != nullptr) transfer.response.redirect = redirect;
   return transfer.response;
+}
+
+std::string HttpClient::escape(const std::string& text) const {
+  const std::shared_ptr<char> escaped(ATTEND_CURL(curl_easy_escape)(handle_.get(), text.c_str(), 0),
+                                      ATTEND_CURL(curl_free));
+  if (!escaped) throw Error("libcurl cannot escape ", text);
+  return escaped.get();
 }
 
 }  // namespace attend::cli

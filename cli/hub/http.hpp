@@ -33,11 +33,16 @@ class HttpClient {
 
   HttpClient();
 
-  /// A GET, or a HEAD if there is no `sink`.
-  Response request(const std::string& url, const std::vector<std::string>& headers, const Sink& sink);
+  /// A GET, or a HEAD if there is no `sink`. The server may be silent for `seconds`.
+  Response request(const std::string& url, const std::vector<std::string>& headers, const Sink& sink,
+                   long seconds);
+
+  /// `text` as one part of a URL's path.
+  std::string escape(const std::string& text) const;
 
  private:
   std::shared_ptr<void> handle_;
+  bool was_answered_ = false;
 };
 
 }  // namespace attend::cli

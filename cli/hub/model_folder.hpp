@@ -1,24 +1,25 @@
 #pragma once
 
 #include <filesystem>
+#include <optional>
 #include <string>
 
-namespace attend::cli {
+#include "attend/models/check_settings.hpp"
 
-/// A `sentence_model` is `everything`, from a snapshot that is known to have or to lack modules.json.
-enum class Parts { tokenizer, everything, sentence_model };
+namespace attend::cli {
 
 struct ModelName {
   std::string id = {};        ///< A folder, or a hub id.
   std::string revision = {};  ///< A branch, a tag or a commit on the hub; "main" if empty.
 };
 
-/// The folder of `model`, which is a folder or a hub id. A model that the Hugging Face cache holds causes no
-/// request; otherwise the missing files are downloaded into the cache.
-std::filesystem::path model_folder(const ModelName& model, Parts parts = Parts::everything);
+/// The folder of `model`. If the Hugging Face cache holds what `task` needs, there is no request. Otherwise
+/// the missing files are downloaded into it, and the weights only once the others show that `task` can use
+/// them. With no task, nothing is refused.
+std::filesystem::path model_folder(const ModelName& model, std::optional<Task> task = {});
 
-inline std::filesystem::path model_folder(const std::string& id, Parts parts = Parts::everything) {
-  return model_folder(ModelName{.id = id}, parts);
+inline std::filesystem::path model_folder(const std::string& id, std::optional<Task> task = {}) {
+  return model_folder(ModelName{.id = id}, task);
 }
 
 }  // namespace attend::cli

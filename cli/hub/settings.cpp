@@ -1,5 +1,6 @@
 #include "hub/settings.hpp"
 
+#include <algorithm>
 #include <cstdlib>
 #include <fstream>
 #include <sstream>
@@ -13,6 +14,11 @@ namespace {
 std::string variable(const std::string& name) {
   const char* value = std::getenv(name.c_str());
   return value != nullptr ? value : "";
+}
+
+bool is_true(const std::string& name) {
+  const std::string value = folded(variable(name));
+  return value == "1" || value == "true" || value == "yes" || value == "on";
 }
 
 /// A variable that holds a path, with ~, $NAME and ${NAME} expanded.
@@ -57,16 +63,27 @@ std::string endpoint() {
 
 std::string token() {
   std::string word;
-  if (std::istringstream(variable("HF_TOKEN")) >> word) return word;
+  if (disabled("IMPLICIT_TOKEN")) return word;
+  for (const char* name : {"HF_TOKEN", "HUGGING_FACE_HUB_TOKEN"}) {
+    if (std::istringstream(variable(name)) >> word) return word;
+  }
   std::filesystem::path file = path_variable("HF_TOKEN_PATH");
   if (file.empty() && !home().empty()) file = home() / "token";
   std::ifstream(file) >> word;
   return word;
 }
 
-bool offline() {
-  const std::string value = folded(variable("HF_HUB_OFFLINE"));
-  return value == "1" || value == "true" || value == "yes" || value == "on";
+const char* offline() {
+  const char* const name = variable("HF_HUB_OFFLINE").empty() ? "TRANSFORMERS_OFFLINE" : "HF_HUB_OFFLINE";
+  return is_true(name) ? name : nullptr;
+}
+
+bool disabled(const std::string& feature) { return is_true("HF_HUB_DISABLE_" + feature); }
+
+long timeout(const std::string& name) {
+  constexpr long usual = 60, most = 30000;  // libcurl refuses much more
+  const long seconds = std::strtol(variable(name).c_str(), nullptr, 10);
+  return seconds > 0 ? std::min(seconds, most) : usual;
 }
 
 }  // namespace attend::cli::hub

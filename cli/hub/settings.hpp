@@ -8,7 +8,15 @@ namespace attend::cli::hub {
 
 std::filesystem::path cache_root();
 std::string endpoint();  ///< With no slash at the end.
-std::string token();     ///< Empty if there is none.
-bool offline();
+std::string token();     ///< Empty if there is none, or it may not be sent.
+
+/// The name of the variable that forbids downloads; null if none does.
+const char* offline();
+
+/// Whether HF_HUB_DISABLE_`feature` is set.
+bool disabled(const std::string& feature);
+
+/// How many seconds a server may be silent, by the variable `name`.
+long timeout(const std::string& name);
 
 }  // namespace attend::cli::hub

@@ -32,8 +32,7 @@ bool write_to(int descriptor, std::string_view bytes) {
 
 int open_as(const std::string& path, Descriptor::Mode mode) {
   if (mode == Descriptor::Mode::read && path == "-") return dup(STDIN_FILENO);
-  constexpr std::array flags{O_RDONLY, O_WRONLY | O_APPEND | O_CREAT | O_TRUNC | O_NOFOLLOW,
-                             O_WRONLY | O_APPEND, O_RDWR | O_CREAT};
+  constexpr std::array flags{O_RDONLY, O_WRONLY | O_APPEND, O_RDWR | O_CREAT};
   return open(path.c_str(), flags[static_cast<std::size_t>(mode)] | O_CLOEXEC, 0666);
 }
 
@@ -60,8 +59,6 @@ void* library_function(const char* library, const char* name) {
   if (function == nullptr) throw Error("cannot load ", library, ": ", dlerror());
   return function;
 }
-
-long process_id() { return getpid(); }
 
 std::string errno_text() { return std::generic_category().message(errno); }
 
@@ -98,8 +95,6 @@ std::int64_t Descriptor::size() const {
 }
 
 void Descriptor::write(std::string_view bytes) const { check(write_to(number_, bytes), "write"); }
-void Descriptor::truncate() const { check(ftruncate(number_, 0) == 0, "write"); }
-void Descriptor::sync() const { check(fsync(number_) == 0, "write"); }
 
 bool Descriptor::locked_by_another() const {
   return flock(number_, LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK;

@@ -19,8 +19,6 @@ void free_large_blocks_at_once(std::size_t bytes);
 /// Loads a shared library, unless that has been done, and finds a function in it. Throws if it cannot.
 void* library_function(const char* library, const char* name);
 
-long process_id();
-
 /// What the last call failed with.
 std::string errno_text();
 
@@ -39,10 +37,9 @@ bool pipe_was_closed();
 class Descriptor {
  public:
   enum class Mode : std::uint8_t {
-    read,    ///< The path "-" is standard input.
-    create,  ///< Starts empty, and never writes through a link.
-    write,   ///< Adds to what is there, such as a device or a pipe.
-    lock,    ///< Creates the file if need be, and leaves its contents alone.
+    read,   ///< The path "-" is standard input.
+    write,  ///< Adds to what is there, such as a device or a pipe.
+    lock,   ///< Creates the file if need be, and leaves its contents alone.
   };
 
   Descriptor(std::string path, Mode mode);
@@ -58,9 +55,6 @@ class Descriptor {
   std::int64_t size() const;
 
   void write(std::string_view bytes) const;
-  void truncate() const;
-  /// Returns once the contents are on the disk.
-  void sync() const;
 
   /// Takes the lock on the file, unless this returns true. A file system with no locks gives false.
   bool locked_by_another() const;

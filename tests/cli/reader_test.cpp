@@ -85,8 +85,10 @@ TEST_F(Reading, ColumnsNeedNoNames) {
   EXPECT_EQ(rows_at(path, {.text_column = "v2", .label_column = "v1", .labelled = true}),
             (Rows{"a=ham", "b=spam", "e=ham"}));
   cli::Reader reader({.path = path, .text_column = "v2", .keep_cells = true});
-  EXPECT_EQ(reader.next_batch(1000).at(1).cells, (Rows{"spam", "b", "c", "d", ""}));
-  EXPECT_EQ(reader.columns(), (Rows{"v1", "v2", "", "", ""}));
+  EXPECT_EQ(reader.next_batch(1000).at(1).cells, (Rows{"spam", "b"}));
+  EXPECT_EQ(reader.columns(), (Rows{"v1", "v2"}));
+  EXPECT_THAT(shell("attend tokenize -m $MODELS/bert -i a.csv --text-column v2").err,
+              ::testing::HasSubstr("line 3"));
   EXPECT_THAT([&] { rows("a.csv", "text,label,\na,1,\nb,0,x,y\n"); }, fails_with("line 3", "4 cells"));
 }
 

@@ -36,7 +36,7 @@ TEST(Csv, FormulasStayTextAndNumbersStayNumbers) {
 
 TEST_F(Results, ATableKeepsTheColumnsOfEveryFormat) {
   write("a.csv", "Films\nid;Review;=x;\n-7;A great film!;\"a\nb\";\n;;;\n8;good;-;\n");
-  EXPECT_EQ(table("-i a.csv"), "id,Review,'=x,\n-7,A great film!,\"a\nb\",,P\n8,good,-,,N\n");
+  EXPECT_EQ(table("-i a.csv"), "id,Review,'=x\n-7,A great film!,\"a\nb\",P\n8,good,-,N\n");
   write("b.csv", "text\ngood\n\ngood\n");
   EXPECT_EQ(table("-i b.csv"), "text\ngood,N\n,N\ngood,N\n");
   write("c.csv", "id,text\n");
