@@ -36,6 +36,13 @@ TEST_F(Faults, AClosedPipeEndsQuietly) {
   }
 }
 
+TEST_F(Faults, NoSubcommandIgnoresARevision) {
+  for (const std::string& command : commands) {
+    if (command.find("$MODELS") == std::string::npos) continue;
+    expect_refusal(shell(command + " --revision v2"), "--revision", "folder");  // a folder has no revisions
+  }
+}
+
 TEST_F(Faults, AFullStdoutIsAnError) {
   if (!std::filesystem::exists("/dev/full")) GTEST_SKIP() << "there is no /dev/full";
   for (const std::string& command : commands) {

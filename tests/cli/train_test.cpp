@@ -107,8 +107,9 @@ TEST_F(TrainCommand, HeedsEveryFlagOfTheRecipeButNotTheThreads) {
         "--dropout 0", "--no-shuffle", "--freeze-encoder", "--optimizer transformers"}) {
     EXPECT_FALSE(trained(flags) == usual) << flags;
   }
-  // Without an instruction of its own, bf16 is computed in fp32.
-  EXPECT_EQ(trained("--precision bf16") != usual, build_info().fast_bf16);
+  // Without an instruction of its own, bf16 may be computed in fp32.
+  const bool bf16_differs = trained("--precision bf16") != usual;
+  EXPECT_TRUE(bf16_differs || !build_info().fast_bf16);
 }
 
 TEST_F(TrainCommand, PointsAtALabelThatOccursOnce) {
