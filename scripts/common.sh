@@ -22,6 +22,15 @@ install_build_packages() {
     libcurl4-openssl-dev libssl-dev libcsv-dev zlib1g-dev libgtest-dev libgmock-dev libbenchmark-dev
 }
 
+# unpack_packages FOLDER TARGET: extracts the Debian packages in FOLDER. It leaves out the links to shared libraries that
+# are not among them, so that the static ones are found.
+unpack_packages() {
+  local package
+  mkdir -p "$2"
+  for package in "$1"/*.deb; do dpkg -x "$package" "$2" || return; done
+  find "$2" -type l \( -xtype l -o -lname '/*' \) -delete
+}
+
 # build FOLDER [TARGET...] [-DOPTION...]
 build() {
   local folder=$1 options=() targets=() argument
