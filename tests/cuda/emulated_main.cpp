@@ -29,6 +29,14 @@ TEST(NoGpu, CudaIsRefusedAndAutomaticTakesTheCpu) {
   emulator::settings().has_gpu = true;
 }
 
+TEST(NoGpu, OneWithoutMemoryPoolsCountsAsNone) {
+  emulator::settings().memory_pools = false;
+  EXPECT_EQ(settled({}).device, Device::cpu);
+  EXPECT_THAT([] { settled({.device = Device::cuda}); },
+              fails_with("cannot use the device cuda", "emulated GPU", "no memory pools"));
+  emulator::settings().memory_pools = true;
+}
+
 }  // namespace attend::testing
 
 int main(int argc, char** argv) {

@@ -53,6 +53,20 @@ class Emulator : public ::testing::Test {
   const Stream stream_ = Stream::create();
 };
 
+TEST_F(Emulator, FindsAnUploadWhoseSourceChangesBeforeTheStreamIsAwaited) {
+  float value = 1;
+  const Memory memory = stream_.allocate(4);
+  ASSERT_EQ(cudaMemcpyAsync(memory.get(), &value, 4, cudaMemcpyHostToDevice, stream_.handle()), cudaSuccess);
+  value = 2;
+  EXPECT_THROW(stream_.synchronize(), DeviceError);
+}
+
+TEST_F(Emulator, SmallUploadsDoNotWaitForTheStream) {
+  const auto before = emulator::counts().waits;
+  for (int upload = 0; upload < 20; ++upload) on_device(Values(1000, 1));
+  EXPECT_EQ(emulator::counts().waits, before);
+}
+
 using EmulatorDeathTest = Emulator;
 
 float* shared_floats() { return reinterpret_cast<float*>(ptx::shared_memory()); }

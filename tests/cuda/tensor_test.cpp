@@ -23,6 +23,25 @@ TEST(DeviceTensor, CopiesAreDeepAndConvertFromAnyStrides) {
   EXPECT_EQ(cuda::to_host(cuda::to_device(Matrix(0, 3))).shape(), (Shape<2>{0, 3}));
 }
 
+TEST(DeviceTensor, TheSourceOfAnUploadMayChangeAtOnce) {
+  const cuda::Stream stream = cuda::Stream::create();
+  // Small ones, more than the page-locked memory holds, and large ones.
+  for (const auto& [size, count] : {std::pair(3, 5), {100'000, 12}, {300'000, 2}}) {
+    Tensor<float, 1> source(size);
+    std::vector<cuda::DeviceTensor<float, 1>> copies;
+    for (int i = 0; i < count; ++i) {
+      source(0) = source(size - 1) = static_cast<float>(i);
+      copies.push_back(cuda::to_device(source, stream));
+    }
+    source(0) = -1;
+    for (int i = 0; i < count; ++i) {
+      const Tensor<float, 1> back = cuda::to_host(copies[i]);
+      EXPECT_EQ(back(0), i);
+      EXPECT_EQ(back(size - 1), i);
+    }
+  }
+}
+
 TEST(DeviceTensor, OutputsMayOverlapInputs) {
   const auto values = Numbers(32).normal<float, 4>({1, 4, 5, 6});
   auto x = cuda::to_device(values);

@@ -56,7 +56,7 @@ class Stream {
 
   Memory allocate(Index bytes) const;
   void zero(void* device, Index bytes) const;
-  /// Returns once `host` may be used again.
+  /// Returns once `host` may be used again, which for more than 512 KB is when the stream has copied it.
   void upload(void* device, const void* host, Index bytes) const;
   /// Waits for the stream.
   void download(void* host, const void* device, Index bytes) const;

@@ -4,6 +4,8 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <string>
+#include <utility>
 #include <vector>
 
 #include "emulator.hpp"
@@ -14,6 +16,9 @@ struct CUgraph_st {
   std::vector<std::function<void()>> steps;
 };
 struct CUgraphExec_st : CUgraph_st {};
+struct CUevent_st {
+  std::weak_ptr<void> pending;
+};
 struct CUmemPoolHandle_st {};
 struct CUstream_st {
   std::unique_ptr<CUgraph_st> capture;
@@ -22,11 +27,21 @@ struct CUstream_st {
 
 namespace attend::emulator {
 
+/// What a stream was given since it was last awaited, which a GPU might not have come to yet.
+struct Backlog {
+  std::vector<std::pair<const void*, std::string>> uploads;  ///< each one's source, and the bytes that it had
+};
+
 struct Device {
   std::recursive_mutex mutex;
   std::map<const char*, std::size_t> allocations;
   std::map<const void*, int> shared_limits;  // of kernels
+  std::map<cudaStream_t, std::shared_ptr<Backlog>> backlogs;
   Counts counts;
+
+  const std::shared_ptr<Backlog>& backlog(cudaStream_t stream) {
+    return backlogs.try_emplace(stream, std::make_shared<Backlog>()).first->second;
+  }
 };
 
 inline Device& device() {

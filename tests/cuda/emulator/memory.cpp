@@ -73,10 +73,8 @@ cudaError_t cudaFreeAsync(void* memory, cudaStream_t stream) {
   return cudaSuccess;
 }
 
-cudaError_t cudaPointerGetAttributes(cudaPointerAttributes* attributes, const void* address) {
-  *attributes = {};
-  attributes->type = is_allocated(address, 1) ? cudaMemoryTypeDevice : cudaMemoryTypeUnregistered;
-  return call([] { return cudaSuccess; });
+cudaError_t cudaHostAlloc(void** memory, std::size_t bytes, unsigned) {
+  return call([&] { return *memory = operator new(bytes), cudaSuccess; });
 }
 
 cudaError_t cudaMemsetAsync(void* to, int value, std::size_t bytes, cudaStream_t stream) {
@@ -95,6 +93,9 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   return call([&] {
     if (!fits(to, cudaMemcpyHostToDevice) || !fits(from, cudaMemcpyDeviceToHost))
       return cudaErrorInvalidValue;
+    if (kind == cudaMemcpyHostToDevice)
+      device().backlog(stream)->uploads.emplace_back(from,
+                                                     std::string(static_cast<const char*>(from), bytes));
     return submit(stream, [=] { std::memcpy(to, from, bytes); });
   });
 }

@@ -2,6 +2,7 @@
 #include "runtime.hpp"
 
 #include <algorithm>
+#include <cstring>
 #include <utility>
 
 #include "blocks.hpp"
@@ -21,6 +22,16 @@ template <class Handle>
 cudaError_t destroy(Handle* handle) {
   delete handle;
   return cudaSuccess;
+}
+
+/// Fails if the source of one of the stream's uploads has changed.
+cudaError_t catch_up(cudaStream_t stream) {
+  const std::lock_guard lock(device().mutex);
+  const auto backlog = device().backlog(stream);
+  device().backlogs.erase(stream);
+  return valid_if(std::ranges::all_of(backlog->uploads, [](const auto& upload) {
+    return std::memcmp(upload.first, upload.second.data(), upload.second.size()) == 0;
+  }));
 }
 
 }  // namespace
@@ -79,6 +90,7 @@ cudaError_t cudaGetDeviceProperties(cudaDeviceProp* properties, int number) {
   *properties = {};
   std::ranges::copy("emulated GPU", properties->name);
   properties->major = settings().warpgroups ? 9 : 8;
+  properties->memoryPoolsSupported = settings().memory_pools;
   properties->totalGlobalMem = settings().memory;
   return cudaSetDevice(number);
 }
@@ -96,6 +108,7 @@ cudaError_t cudaFuncSetAttribute(const void* kernel, cudaFuncAttribute name, int
 }
 
 cudaError_t cudaMemPoolCreate(cudaMemPool_t* pool, const cudaMemPoolProps* properties) {
+  if (!settings().memory_pools) return call([] { return cudaErrorNotSupported; });
   const bool valid = properties->allocType == cudaMemAllocationTypePinned &&
                      properties->location.type == cudaMemLocationTypeDevice && properties->location.id == 0;
   return valid ? create(pool) : call([] { return cudaErrorInvalidValue; });
@@ -108,10 +121,27 @@ cudaError_t cudaMemPoolSetAttribute(cudaMemPool_t pool, cudaMemPoolAttr name, vo
 cudaError_t cudaMemPoolDestroy(cudaMemPool_t pool) { return destroy(pool); }
 
 cudaError_t cudaStreamCreateWithFlags(cudaStream_t* stream, unsigned) { return create(stream); }
-cudaError_t cudaStreamDestroy(cudaStream_t stream) { return destroy(stream); }
+cudaError_t cudaStreamDestroy(cudaStream_t stream) {
+  require(catch_up(stream) == cudaSuccess, "the source of an upload changed before its stream was awaited");
+  return destroy(stream);
+}
 
 cudaError_t cudaStreamSynchronize(cudaStream_t stream) {
-  return call([&] { return is_capturing(stream) ? cudaErrorStreamCaptureUnsupported : cudaSuccess; });
+  return call([&] {
+    ++device().counts.waits;
+    return is_capturing(stream) ? cudaErrorStreamCaptureUnsupported : catch_up(stream);
+  });
+}
+
+cudaError_t cudaEventCreateWithFlags(cudaEvent_t* event, unsigned) { return create(event); }
+cudaError_t cudaEventDestroy(cudaEvent_t event) { return destroy(event); }
+
+cudaError_t cudaEventRecord(cudaEvent_t event, cudaStream_t stream) {
+  return call([&] { return event->pending = device().backlog(stream), cudaSuccess; });
+}
+
+cudaError_t cudaEventQuery(cudaEvent_t event) {
+  return call([&] { return event->pending.expired() ? cudaSuccess : cudaErrorNotReady; });
 }
 
 cudaError_t cudaStreamBeginCapture(cudaStream_t stream, cudaStreamCaptureMode) {

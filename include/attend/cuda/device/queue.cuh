@@ -14,10 +14,14 @@
 
 namespace attend::cuda {
 
+/// It clears an error, or the host's next check would find it again.
+inline bool succeeded(cudaError_t status) {
+  if (status != cudaSuccess) cudaGetLastError();
+  return status == cudaSuccess;
+}
+
 inline void check(cudaError_t status, const char* what) {
-  if (status == cudaSuccess) return;
-  cudaGetLastError();  // or the host's next check would find it again
-  throw DeviceError("CUDA: ", what, ": ", cudaGetErrorString(status));
+  if (!succeeded(status)) throw DeviceError("CUDA: ", what, ": ", cudaGetErrorString(status));
 }
 
 inline void check(cublasStatus_t status, const char* what) {

@@ -6,7 +6,7 @@
 #include <deque>
 #include <map>
 
-#include "attend/cuda/device/queue.cuh"
+#include "attend/cuda/device/outbox.cuh"
 
 namespace attend::cuda {
 
@@ -17,6 +17,8 @@ DeviceInfo device_info() try {
   cudaDeviceProp properties{};
   check(cudaGetDevice(&device), "looking for a GPU");
   check(cudaGetDeviceProperties(&properties, device), "looking for a GPU");
+  if (!properties.memoryPoolsSupported)
+    throw DeviceError("the ", properties.name, " or its driver has no memory pools, which attend needs");
   cudaFuncAttributes attributes{};
   check(cudaFuncGetAttributes(&attributes, reinterpret_cast<const void*>(do_nothing)),
         concat("loading kernels for the ", properties.name, ", of compute capability ", properties.major, '.',
@@ -85,11 +87,9 @@ void Stream::zero(void* device, Index bytes) const {
 void Stream::upload(void* device, const void* host, Index bytes) const {
   if (bytes == 0) return;
   const OnDevice current(queue_->device);
+  if (Outbox::of(queue_->device).send(device, host, bytes, handle())) return;
   check(cudaMemcpyAsync(device, host, bytes, cudaMemcpyHostToDevice, handle()), "copying to the GPU");
-  // Ordinary memory has been read by now, and page-locked memory is read later.
-  cudaPointerAttributes attributes{};
-  check(cudaPointerGetAttributes(&attributes, host), "copying to the GPU");
-  if (attributes.type != cudaMemoryTypeUnregistered) synchronize();
+  synchronize();
 }
 
 void Stream::download(void* host, const void* device, Index bytes) const {
