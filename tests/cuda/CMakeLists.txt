@@ -6,9 +6,8 @@ target_compile_features(cuda_test_base INTERFACE cxx_std_20)
 target_include_directories(cuda_test_base INTERFACE ${PROJECT_SOURCE_DIR}/include ..)
 target_compile_definitions(cuda_test_base INTERFACE
   ATTEND_CUDA ATTEND_TEST_GPU ATTEND_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")
-target_compile_options(cuda_test_base INTERFACE $<TARGET_PROPERTY:attend_internal,INTERFACE_COMPILE_OPTIONS> -O1)
-target_link_options(cuda_test_base INTERFACE $<TARGET_PROPERTY:attend_internal,INTERFACE_LINK_OPTIONS>)
-target_link_libraries(cuda_test_base INTERFACE
+target_compile_options(cuda_test_base INTERFACE -O1)
+target_link_libraries(cuda_test_base INTERFACE attend_flags $<TARGET_NAME_IF_EXISTS:attend_own_kernels>
   Threads::Threads Eigen3::Eigen nlohmann_json::nlohmann_json GTest::gmock)
 
 # Two units. Only one of them compiles the task classes.

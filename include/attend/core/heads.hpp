@@ -1,7 +1,5 @@
 #pragma once
 
-#include <array>
-
 #include "attend/core/view.hpp"
 
 namespace attend::inline ATTEND_ISA {
@@ -18,12 +16,6 @@ class HeadsOfRows {
   }
   auto heads(Index first, Index count, Index size) const {
     return heads(first, count, size, 1, self().rows());
-  }
-
-  /// The three parts of [Q | K | V], each of `count` heads.
-  auto query_key_value(Index count) const {
-    const Index size = self().columns() / (3 * count);
-    return std::array{heads(0, count, size), heads(count, count, size), heads(2 * count, count, size)};
   }
 
  private:

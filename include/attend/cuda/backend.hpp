@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "attend/backend/parameter.hpp"
+#include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
 #include "attend/cuda/attention.hpp"
@@ -19,7 +20,7 @@ class CudaTraining;
 /// calls queue work on one stream, and only those that give values to the host wait for it. It is safe to
 /// call from many threads.
 template <cuda::DeviceReal T = float>
-class Cuda {
+class Cuda : public SelfAttention<Cuda<T>> {
  public:
   using Element = T;
   using Scalar = float;
@@ -181,12 +182,6 @@ class Cuda {
   }
 
   Matrix dropout(Matrix x, double /*rate*/) const { return x; }
-
-  Matrix attention(const Matrix& qkv, Index heads, const AttentionOptions& options,
-                   double /*dropout*/ = 0) const {
-    const auto [q, k, v] = qkv.query_key_value(heads);
-    return grouped_attention(q, k, v, options);
-  }
 
   Matrix grouped_attention(const Heads& q, const Heads& k, const Heads& v, const AttentionOptions& options,
                            double /*dropout*/ = 0) const {

@@ -19,7 +19,7 @@ class FloatCores {
     Patch values;
   };
 
-  static constexpr int shared_bytes(int /*slots*/) { return 2 * tile * stride * sizeof(float); }
+  static constexpr int shared_bytes(int /*slot_count*/) { return 2 * tile * stride * sizeof(float); }
 
   explicit __device__ FloatCores(unsigned chunk) : first_column_(static_cast<int>(chunk) * tile) {}
 

@@ -27,10 +27,10 @@ class Outbox {
     if (bytes > largest) return false;
     const std::size_t size = std::bit_ceil(std::max(bytes, smallest));
     const std::lock_guard lock(mutex_);
-    std::list<Slot>& slots = slots_[size];
-    if ((slots.empty() || !slots.front().was_read()) && !add_slot(slots, size)) return false;
-    slots.splice(slots.end(), slots, slots.begin());
-    const Slot& slot = slots.back();
+    std::list<Slot>& ring = rings_[size];
+    if ((ring.empty() || !ring.front().was_read()) && !add_slot(ring, size)) return false;
+    ring.splice(ring.end(), ring, ring.begin());
+    const Slot& slot = ring.back();
     std::memcpy(slot.memory, host, bytes);
     check(cudaMemcpyAsync(device, slot.memory, bytes, cudaMemcpyHostToDevice, stream), "copying to the GPU");
     check(cudaEventRecord(slot.read.get(), stream), "copying to the GPU");
@@ -47,18 +47,18 @@ class Outbox {
     bool was_read() const { return succeeded(cudaEventQuery(read.get())); }
   };
 
-  static bool add_slot(std::list<Slot>& slots, std::size_t size) {
-    if (slots.size() * size >= bytes_of_each_size) return false;
+  static bool add_slot(std::list<Slot>& ring, std::size_t size) {
+    if (ring.size() * size >= bytes_of_each_size) return false;
     cudaEvent_t event = nullptr;
     check(cudaEventCreateWithFlags(&event, cudaEventDisableTiming), "creating an event");
     Slot slot{nullptr, decltype(Slot::read)(event)};
     if (!succeeded(cudaHostAlloc(&slot.memory, size, cudaHostAllocDefault))) return false;
-    slots.push_front(std::move(slot));
+    ring.push_front(std::move(slot));
     return true;
   }
 
   std::mutex mutex_;
-  std::map<std::size_t, std::list<Slot>> slots_;  // by size, and each list from the longest unused
+  std::map<std::size_t, std::list<Slot>> rings_;  // by size, and each list from the longest unused
 };
 
 }  // namespace attend::cuda

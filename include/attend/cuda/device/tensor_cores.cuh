@@ -21,7 +21,7 @@ class TensorCores {
   };
 
   /// A slot is `Panels` tiles of 64 rows of 128 bytes.
-  static constexpr int shared_bytes(int slots) { return slots * Panels * panel_bytes; }
+  static constexpr int shared_bytes(int slot_count) { return slot_count * Panels * panel_bytes; }
 
   explicit __device__ TensorCores(unsigned /*chunk*/) : shared_(ptx::shared_address(ptx::shared_memory())) {}
 
