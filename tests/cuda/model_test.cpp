@@ -73,7 +73,7 @@ TEST(GpuModel, ACheckpointResumesOnTheOtherDevice) {
   }
 }
 
-TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchWithItsTotals) {
+TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchOfAboutItsSize) {
   Numbers numbers(41);
   const auto text = [&](Index words) {
     std::string result;
@@ -87,8 +87,8 @@ TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchWithItsTotals) {
     const Index rounds = sized(20, 4);
     for (Index round = 0; round < rounds; ++round) {
       const Index first = numbers.between(0, 28), second = numbers.between(10, 20);
-      const std::vector<std::string> three{text(first), text(second), text(48 - first - second)},
-          one{text(9)};
+      const std::vector<std::string> three{text(first), text(second), text(48 + round % 4 - first - second)},
+          one{text(9 + round % 4)};
       // A model's first batch of a size is eager.
       EXPECT_EQ(all_logits(classifier.classify(three)), all_logits(load().classify(three)));
       EXPECT_EQ(all_logits(classifier.classify(one)), all_logits(load().classify(one)));
@@ -97,6 +97,22 @@ TEST(GpuModel, AGraphGivesTheEagerLogitsOfEveryBatchWithItsTotals) {
       EXPECT_EQ(*machine::graph_launches() - *before, 2 * (rounds - 1));
     }
   }
+}
+
+TEST(GpuModel, BatchesThatAreQueuedTogetherKeepTheirOrder) {
+  const auto run = [](const LoadOptions& options) {
+    StoredEncoder stored{ModelFiles(fixture("models/bert"))};
+    const HeadParameters head = stored.head();
+    const auto model = EncoderModel::of_logits(std::move(stored), head, options);
+    const std::vector<TokenId> ids{5, 9, 11, 7, 20, 13, 6, 8};
+    std::vector<float> logits;
+    model.run(
+        Cuda<>::limits.sequences + 3,
+        [&](Index i) { return TokenSequence{std::span(ids).subspan(i % 7, 1 + i % 2)}; },
+        [&](Index, EncoderModel::Rows rows) { logits.push_back(rows(0, 0)); });
+    return logits;
+  };
+  EXPECT_THAT(run(tested_options()), Pointwise(FloatNear(3e-5F), run({.device = Device::cpu})));
 }
 
 TEST(GpuModel, RunsOnTheCallersStreamAndOutlivesItsWrapper) {

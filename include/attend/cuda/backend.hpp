@@ -3,6 +3,7 @@
 #include <memory>
 #include <span>
 #include <utility>
+#include <vector>
 
 #include "attend/backend/parameter.hpp"
 #include "attend/backend/self_attention.hpp"
@@ -92,19 +93,33 @@ class Cuda : public SelfAttention<Cuda<T>> {
   }
   Tensor<float, 2> download(const Matrix& x) const { return Tensor<float, 2>(cuda::to_host(x).view()); }
 
-  /// A small batch is bound by its launches, so it runs as a graph.
+  /// A small batch is bound by its launches, so it runs as a graph. `forward` gives a row for each token or
+  /// for each sequence.
   template <class Forward>
   auto serve(Forward forward) const {
     return [forward, self = *this, graphs = cuda::Graphs(stream_)](const TokenBatch& batch) {
       constexpr Index most_tokens = 4096;
       if (batch.tokens() > most_tokens) return self.download(forward(batch));
+      const TokenBatch padded = with_spare_tokens(batch);
       Tensor<T, 2> host;
-      graphs.run({batch.tokens(), batch.sequences()}, [&] {
-        const Matrix y = forward(batch);
-        host = Tensor<T, 2>::uninitialized(y.shape());
-        return cuda::Graphs::Result{host.data(), y.memory(), y.size() * Index{sizeof(T)}};
+      graphs.run({padded.tokens(), padded.sequences()}, [&] {
+        const Matrix y = forward(padded);
+        host = Tensor<T, 2>::uninitialized({std::min(y.rows(), batch.tokens()), y.columns()});
+        return cuda::Graphs::Result{host.data(), y.memory(), host.size() * Index{sizeof(T)}};
       });
       return Tensor<float, 2>(host.view());
+    };
+  }
+
+  /// The same for several batches. All are queued before any is awaited, so the GPU never waits for the host.
+  template <class Forward>
+  auto serve_all(Forward forward) const {
+    return [forward, self = *this](std::span<const TokenBatch> batches) {
+      std::vector<Matrix> queued;
+      for (const TokenBatch& batch : batches) queued.push_back(forward(batch));
+      std::vector<Tensor<float, 2>> outputs;
+      for (const Matrix& y : queued) outputs.push_back(self.download(y));
+      return outputs;
     };
   }
 
@@ -120,18 +135,16 @@ class Cuda : public SelfAttention<Cuda<T>> {
   }
 
   Matrix linear(const Matrix& x, const Linear& weights, const Epilogue<Matrix>& epilogue = {}) const {
-    const bool plain = epilogue.activation == Activation::none && !epilogue.gate;
+    const auto [activation, gate, dropout, residual] = epilogue;
     Matrix y = blank(x.rows(), weights.weight.shape(0));
-    multiply(x.data(), weights, y.extent(), y.data(), plain ? data_of(epilogue.residual) : nullptr);
-    if (!plain) {
-      launch(stream_, cuda::Finish{y.extent(),
-                                   y.data(),
-                                   epilogue.activation,
-                                   data_of(epilogue.gate),
-                                   {},
-                                   data_of(epilogue.residual),
-                                   y.data()});
-    }
+    cuda::Gemm g = product(x.data(), weights, y.extent(), y.data());
+    g.gelu_tanh = passes_for_gelu_tanh(activation) && !gate && !residual;
+    const bool fused = g.gelu_tanh || (activation == Activation::none && !gate);
+    if (fused) g.addend = data_of(residual);
+    launch(stream_, g);
+    if (!fused)
+      launch(stream_,
+             cuda::Finish{y.extent(), y.data(), activation, data_of(gate), {}, data_of(residual), y.data()});
     return y;
   }
 
@@ -156,7 +169,7 @@ class Cuda : public SelfAttention<Cuda<T>> {
     if (!std::same_as<U, float> || weights.bias.size() > 0)
       return attend::copy(cuda::to_host(linear(x, weights)).view(), y);
     auto wide = cuda::DeviceTensor<float, 2>::uninitialized(y.shape(), stream_);
-    multiply(x.data(), weights, {cuda::Type::f32, y.shape(0), y.shape(1)}, wide.data());
+    launch(stream_, product(x.data(), weights, {cuda::Type::f32, y.shape(0), y.shape(1)}, wide.data()));
     attend::copy(cuda::to_host(wide).view(), y);
   }
 
@@ -165,13 +178,13 @@ class Cuda : public SelfAttention<Cuda<T>> {
   Matrix linear_from(const cuda::DeviceView<const T, 3>& x, const Linear& weights) const {
     if (!x.addresses().contiguous()) return linear_from(const_view(cuda::DeviceTensor<T, 3>(x)), weights);
     Matrix y = blank(x.shape(0) * x.shape(1), weights.weight.shape(0));
-    multiply(x.data(), weights, y.extent(), y.data());
+    launch(stream_, product(x.data(), weights, y.extent(), y.data()));
     return y;
   }
 
   void linear_into(const cuda::DeviceView<T, 3>& y, const Matrix& x, const Linear& weights) const {
     if (y.addresses().contiguous())
-      return multiply(x.data(), weights, {type, x.rows(), y.shape(2)}, y.data());
+      return launch(stream_, product(x.data(), weights, {type, x.rows(), y.shape(2)}, y.data()));
     cuda::copy(y.like(TensorView<const T, 3>(linear(x, weights).data(), y.shape())), y);
   }
 
@@ -254,17 +267,30 @@ class Cuda : public SelfAttention<Cuda<T>> {
             .centered = norm.centered};
   }
 
-  void multiply(const T* x, const Linear& weights, const cuda::Extent& extent, void* y,
-                const T* addend = nullptr) const {
-    launch(stream_, cuda::Gemm{.extent = extent,
-                               .operands = type,
-                               .depth = weights.weight.shape(1),
-                               .a = x,
-                               .b = weights.weight.data(),
-                               .b_transposed = true,
-                               .bias = weights.bias.data(),
-                               .addend = addend,
-                               .y = y});
+  static cuda::Gemm product(const T* x, const Linear& weights, const cuda::Extent& extent, void* y) {
+    return {.extent = extent,
+            .operands = type,
+            .depth = weights.weight.shape(1),
+            .a = x,
+            .b = weights.weight.data(),
+            .b_transposed = true,
+            .bias = weights.bias.data(),
+            .y = y};
+  }
+
+  /// cuBLASLt applies only the tanh form, which is within 4.7e-4 of the exact one. That is lost in bf16's
+  /// rounding, but it would be as large as all of fp16's.
+  static bool passes_for_gelu_tanh(Activation activation) {
+    return std::same_as<T, bfloat16> &&
+           (activation == Activation::gelu || activation == Activation::gelu_tanh);
+  }
+
+  /// So that few graphs serve all batches. The tokens belong to no sequence, so no other row depends on
+  /// theirs.
+  static TokenBatch with_spare_tokens(TokenBatch batch) {
+    batch.ids.resize(cuda::coarse(batch.tokens()));
+    if (!batch.positions.empty()) batch.positions.resize(batch.ids.size());
+    return batch;
   }
 
   cuda::Stream stream_;

@@ -61,6 +61,7 @@ struct Gemm {
   bool a_transposed = false, b_transposed = false;
   const void *bias = nullptr, *addend = nullptr;
   void* y = nullptr;
+  bool gelu_tanh = false;  ///< whether y goes through that activation
 };
 
 /// y = dropout(activation(x) * gate) + residual. y may be any of the inputs.

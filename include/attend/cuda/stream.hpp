@@ -2,6 +2,8 @@
 // CUDA's headers. The target attend::cuda defines them.
 #pragma once
 
+#include <algorithm>
+#include <bit>
 #include <cstddef>
 #include <functional>
 #include <memory>
@@ -31,6 +33,13 @@ struct DeviceInfo {
 
 /// The calling thread's current GPU.
 DeviceInfo device_info();
+
+/// A count of tokens, rounded up to one of a few sizes, so that what was prepared for one batch serves
+/// others.
+constexpr Index coarse(Index tokens) {
+  const auto power = static_cast<Index>(std::bit_floor(static_cast<std::size_t>(tokens)));
+  return round_up(tokens, std::max<Index>(power / 4, 16));
+}
 
 /// Device memory. It goes back to its stream's pool once the work that was queued before has run.
 using Memory = std::shared_ptr<void>;

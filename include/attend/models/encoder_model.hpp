@@ -7,6 +7,7 @@
 #include <functional>
 #include <memory>
 #include <numeric>
+#include <span>
 #include <utility>
 #include <vector>
 
@@ -32,9 +33,7 @@ class EncoderModel {
     with_backend(model.options_, [&]<class B>(const B& backend) {
       const auto classifier = std::make_shared<const SequenceClassifier<B>>(
           stored.config, std::move(stored.parameters), head, backend);
-      model.limits_ = B::limits;
-      model.forward_ =
-          backend.serve([classifier](const TokenBatch& batch) { return classifier->forward(batch); });
+      model.serve(backend, [classifier](const TokenBatch& batch) { return classifier->forward(batch); });
     });
     return model;
   }
@@ -49,8 +48,7 @@ class EncoderModel {
       const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(
                                                      backend, stored.config.width, stored.config.heads)
                                                : nullptr;
-      model.limits_ = B::limits;
-      model.forward_ = backend.serve([encoder, mean](const TokenBatch& batch) {
+      model.serve(backend, [encoder, mean](const TokenBatch& batch) {
         auto x = encoder->forward(batch);
         if (mean) x = mean->forward(encoder->backend(), x, batch);
         return x;
@@ -78,8 +76,11 @@ class EncoderModel {
         } while (next < count && batch.sequences() < limits_.sequences &&
                  batch.tokens() + std::ssize(sequence(next).ids) <= limits_.tokens);
       }
-      const std::vector<Tensor<float, 2>> outputs = forward_all(batches);
+      const Outputs outputs = queue_all_ && batches.size() > 1 ? queue_all_(batches) : forward_all(batches);
       for (std::size_t i = 0; i < batches.size(); ++i) {
+        if (!cpu::all_finite(outputs[i].data(), outputs[i].size()))
+          throw Error(
+              "the model's outputs are not finite, so its weights are damaged, or too large for fp16");
         const std::vector<Index> starts = per_token_ ? batches[i].offsets : batches[i].one_row_each();
         for (Index s = 0; s < batches[i].sequences(); ++s)
           take(taken++, outputs[i].view().slice(0, starts[s], starts[s + 1] - starts[s]));
@@ -100,27 +101,32 @@ class EncoderModel {
   void trim_memory() const { evict_words_(); }
 
  private:
+  using Outputs = std::vector<Tensor<float, 2>>;  // of each batch
+
   EncoderModel(const StoredEncoder& stored, bool per_token, const LoadOptions& options)
       : config_(stored.config),
         evict_words_(stored.word_evictor()),
         per_token_(per_token),
         options_(settled(options)) {}
 
+  template <class B>
+  void serve(const B& backend, const auto& forward) {
+    limits_ = B::limits;
+    forward_ = backend.serve(forward);
+    if constexpr (requires { backend.serve_all(forward); }) queue_all_ = backend.serve_all(forward);
+  }
+
   /// With a few batches for each thread, each takes whole ones, the largest first, and no activation crosses
   /// between cores. Otherwise the threads share every operation.
-  std::vector<Tensor<float, 2>> forward_all(const std::vector<TokenBatch>& batches) const {
-    std::vector<Tensor<float, 2>> outputs(batches.size());
+  Outputs forward_all(const std::vector<TokenBatch>& batches) const {
+    Outputs outputs(batches.size());
     std::vector<std::size_t> order(batches.size());
     std::iota(order.begin(), order.end(), 0);
     std::sort(order.begin(), order.end(),
               [&](auto a, auto b) { return batches[a].tokens() > batches[b].tokens(); });
     std::atomic<std::size_t> next = 0;
     const auto work = [&](Index) {
-      for (std::size_t i = 0; (i = next++) < order.size();) {
-        const Tensor<float, 2>& output = outputs[order[i]] = forward_(batches[order[i]]);
-        if (cpu::all_finite(output.data(), output.size())) continue;
-        throw Error("the model's outputs are not finite, so its weights are damaged, or too large for fp16");
-      }
+      for (std::size_t i = 0; (i = next++) < order.size();) outputs[order[i]] = forward_(batches[order[i]]);
     };
     Executor& threads = executor();
     const bool apart =
@@ -135,6 +141,7 @@ class EncoderModel {
   LoadOptions options_;
   BatchLimits limits_{};
   std::function<Tensor<float, 2>(const TokenBatch&)> forward_;
+  std::function<Outputs(std::span<const TokenBatch>)> queue_all_;  // only a GPU has it
   std::function<void(const TokenBatch&, Tensor<float, 4>&)> weigh_;
 };
 

@@ -1,9 +1,11 @@
-// Stands in for cuBLASLt: D = alpha op(A) op(B) + beta C + bias, column-major, in CUBLAS_COMPUTE_32F.
+// Stands in for cuBLASLt: D = alpha op(A) op(B) + beta C + bias, or its GELU, column-major, in
+// CUBLAS_COMPUTE_32F.
 #include <cublasLt.h>
 #include <cuda_bf16.h>
 #include <cuda_fp16.h>
 
 #include <algorithm>
+#include <cmath>
 #include <cstring>
 #include <vector>
 
@@ -30,6 +32,15 @@ struct Operation {
   std::int32_t transposed[2] = {CUBLAS_OP_N, CUBLAS_OP_N};
   std::uint32_t epilogue = CUBLASLT_EPILOGUE_DEFAULT;
   const void* bias = nullptr;
+
+  bool biased() const {
+    return epilogue == CUBLASLT_EPILOGUE_BIAS || epilogue == CUBLASLT_EPILOGUE_GELU_BIAS;
+  }
+  bool gelu() const { return epilogue == CUBLASLT_EPILOGUE_GELU || epilogue == CUBLASLT_EPILOGUE_GELU_BIAS; }
+
+  float activated(float x) const {
+    return gelu() ? x / 2 * (1 + std::tanh(0.7978845608F * (x + 0.044715F * x * x * x))) : x;
+  }
 };
 
 /// It is also the algorithm, which relies on all that it was promised.
@@ -77,7 +88,7 @@ cublasStatus_t check(const Operation& operation, const Layout& a, const Layout& 
       known && b.type == a.type && c.type == d.type && (d.type == a.type || d.type == CUDA_R_32F);
   // The library is reported to have no bias kernel for a single output.
   const bool epilogue = operation.epilogue == CUBLASLT_EPILOGUE_DEFAULT ||
-                        (operation.epilogue == CUBLASLT_EPILOGUE_BIAS && d.rows > 1);
+                        ((operation.biased() || operation.gelu()) && d.rows > 1);
   return types && epilogue ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_SUPPORTED;
 }
 
@@ -204,6 +215,16 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t library, cublasLt
   return results[0].state;
 }
 
+cublasStatus_t cublasLtMatmulAlgoCheck(cublasLtHandle_t, cublasLtMatmulDesc_t operation,
+                                       cublasLtMatrixLayout_t a, cublasLtMatrixLayout_t b,
+                                       cublasLtMatrixLayout_t c, cublasLtMatrixLayout_t d,
+                                       const cublasLtMatmulAlgo_t* algorithm,
+                                       cublasLtMatmulHeuristicResult_t* result) {
+  result->workspaceSize = read<Preference>(algorithm).workspace;
+  return check(read<Operation>(operation), read<Layout>(a), read<Layout>(b), read<Layout>(c),
+               read<Layout>(d));
+}
+
 cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t description,
                               const void* alpha_pointer, const void* a, cublasLtMatrixLayout_t a_layout,
                               const void* b, cublasLtMatrixLayout_t b_layout, const void* beta_pointer,
@@ -219,7 +240,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t des
 
   const auto promised = algorithm ? read<Preference>(algorithm) : Preference{};
   const float alpha = read<float>(alpha_pointer), beta = read<float>(beta_pointer);
-  const bool biased = operation.epilogue == CUBLASLT_EPILOGUE_BIAS;
+  const bool biased = operation.biased();
   const Layout of_bias{of_d.type, of_d.rows, 1, of_d.rows};
   if (workspace_bytes < promised.workspace || reinterpret_cast<std::uintptr_t>(workspace) % 256 != 0 ||
       (workspace_bytes > 0 && !is_allocated(workspace, workspace_bytes)) ||
@@ -241,7 +262,7 @@ cublasStatus_t cublasLtMatmul(cublasLtHandle_t library, cublasLtMatmulDesc_t des
       combine(left.data(), right.data() + column * depth, rows, depth, sums.data());
       for (std::int64_t row = 0; row < rows; ++row)
         store(d, of_d.type, column * of_d.leading + row,
-              alpha * sums[row] + beta * addend[column * rows + row] + bias[row]);
+              operation.activated(alpha * sums[row] + beta * addend[column * rows + row] + bias[row]));
     }
   });
   return status == cudaSuccess ? CUBLAS_STATUS_SUCCESS : CUBLAS_STATUS_NOT_INITIALIZED;

@@ -4,8 +4,9 @@
 
 #include <algorithm>
 #include <map>
+#include <optional>
 
-#include "attend/cuda/device/values.cuh"
+#include "attend/cuda/device/finish.cuh"
 
 namespace attend::cuda {
 
@@ -39,8 +40,10 @@ inline cublasLtMatmulDescOpaque_t operation_of(const Gemm& g) {
   set(CUBLASLT_MATMUL_DESC_TRANSA, g.b_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   set(CUBLASLT_MATMUL_DESC_TRANSB, g.a_transposed ? CUBLAS_OP_T : CUBLAS_OP_N);
   if (g.bias) {
-    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_BIAS);
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, g.gelu_tanh ? CUBLASLT_EPILOGUE_GELU_BIAS : CUBLASLT_EPILOGUE_BIAS);
     set(CUBLASLT_MATMUL_DESC_BIAS_POINTER, g.bias);
+  } else if (g.gelu_tanh) {
+    set(CUBLASLT_MATMUL_DESC_EPILOGUE, CUBLASLT_EPILOGUE_GELU);
   }
   return operation;
 }
@@ -75,29 +78,59 @@ inline cublasLtHandle_t library_of(int device) {
   return handles[device];
 }
 
-/// Returns false, with nothing queued, if the library has no kernel for it with its bias, as for a layer of
-/// one output.
+/// A product in the library's terms.
+struct Product {
+  explicit Product(const Gemm& g)
+      : operation(operation_of(g)),
+        preference(preference_of(g)),
+        a(layout_of(g.operands, g.extent.rows, g.depth, g.a_transposed)),
+        b(layout_of(g.operands, g.depth, g.extent.columns, g.b_transposed)),
+        y(layout_of(g.extent.type, g.extent.rows, g.extent.columns)) {}
+
+  /// The library's first choice, if it has a kernel at all.
+  std::optional<cublasLtMatmulAlgo_t> best_kernel(cublasLtHandle_t library) {
+    cublasLtMatmulHeuristicResult_t best{};
+    int found = 0;
+    const cublasStatus_t status =
+        cublasLtMatmulAlgoGetHeuristic(library, &operation, &b, &a, &y, &y, &preference, 1, &best, &found);
+    if (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE) return std::nullopt;
+    check(status, "choosing a kernel");
+    return found > 0 ? std::optional(best.algo) : std::nullopt;
+  }
+
+  bool runs_on(cublasLtHandle_t library, const cublasLtMatmulAlgo_t& kernel) {
+    cublasLtMatmulHeuristicResult_t needs{};
+    return cublasLtMatmulAlgoCheck(library, &operation, &b, &a, &y, &y, &kernel, &needs) ==
+               CUBLAS_STATUS_SUCCESS &&
+           needs.workspaceSize <= workspace_bytes;
+  }
+
+  cublasLtMatmulDescOpaque_t operation;
+  cublasLtMatmulPreferenceOpaque_t preference;
+  cublasLtMatrixLayoutOpaque_t a, b, y;
+};
+
+/// The tokens are the rows of `a` as it is stored.
+inline Gemm with_coarse_tokens(Gemm g) {
+  Index& tokens = g.a_transposed ? g.depth : g.extent.rows;
+  if (tokens > 256) tokens = coarse(tokens);
+  return g;
+}
+
+/// Returns false, with nothing queued, if the library has no kernel for it, as for a layer of one output with
+/// a bias. Choosing a kernel and loading it take far longer than a product, so like sizes share one.
 inline bool multiply(Queue& queue, cudaStream_t handle, const Gemm& g) {
-  auto operation = operation_of(g);
-  auto preference = preference_of(g);
-  auto a = layout_of(g.operands, g.extent.rows, g.depth, g.a_transposed);
-  auto b = layout_of(g.operands, g.depth, g.extent.columns, g.b_transposed);
-  auto y = layout_of(g.extent.type, g.extent.rows, g.extent.columns);
   cublasLtHandle_t library = library_of(queue.device);
-  cublasLtMatmulHeuristicResult_t best{};
-  int found = 0;
-  cublasStatus_t status =
-      cublasLtMatmulAlgoGetHeuristic(library, &operation, &b, &a, &y, &y, &preference, 1, &best, &found);
-  if (status == CUBLAS_STATUS_SUCCESS && found == 0) status = CUBLAS_STATUS_NOT_SUPPORTED;
-  if (g.bias && (status == CUBLAS_STATUS_NOT_SUPPORTED || status == CUBLAS_STATUS_INVALID_VALUE))
-    return false;
-  check(status, "choosing a kernel");
+  Product p(g);
+  auto kernel = Product(with_coarse_tokens(g)).best_kernel(library);
+  if (!kernel || !p.runs_on(library, *kernel)) kernel = p.best_kernel(library);
+  if (!kernel) return false;
 
   const std::lock_guard lock(queue.products);
   if (!queue.workspace) queue.workspace = queue.allocate(workspace_bytes);
   const float alpha = 1, beta = g.addend ? 1 : 0;
-  check(cublasLtMatmul(library, &operation, &alpha, g.b, &b, g.a, &a, &beta, g.addend ? g.addend : g.y, &y,
-                       g.y, &y, &best.algo, queue.workspace, workspace_bytes, handle),
+  check(cublasLtMatmul(library, &p.operation, &alpha, g.b, &p.b, g.a, &p.a, &beta, g.addend ? g.addend : g.y,
+                       &p.y, g.y, &p.y, &*kernel, queue.workspace, workspace_bytes, handle),
         "multiplying");
   return true;
 }
@@ -116,10 +149,15 @@ void launch(const Stream& stream, const Gemm& g) {
   if (g.depth == 0) throw ArgumentError("on a GPU, a linear layer needs at least one input and one output");
   submit(stream, [&](cudaStream_t handle) {
     if (multiply(stream.queue(), handle, g)) return;
-    run(stream, "adding a bias", add_bias, threads_for(g.extent.rows * g.extent.columns), g);
-    Gemm rest = g;
-    rest.bias = nullptr, rest.addend = g.y;
-    multiply(stream.queue(), handle, rest);
+    Gemm bare = g;
+    bare.bias = nullptr, bare.gelu_tanh = false;
+    if (g.bias) {
+      run(stream, "adding a bias", add_bias, threads_for(g.extent.rows * g.extent.columns), g);
+      bare.addend = g.y;
+    }
+    if (!multiply(stream.queue(), handle, bare)) check(CUBLAS_STATUS_NOT_SUPPORTED, "choosing a kernel");
+    if (g.gelu_tanh)
+      launch(stream, Finish{.extent = g.extent, .x = g.y, .activation = Activation::gelu_tanh, .y = g.y});
   });
 }
 
