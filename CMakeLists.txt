@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 project(attend LANGUAGES CXX DESCRIPTION "Header-only tensors, attention and transformer models on Eigen")
 set(PROJECT_VERSION 0.1.0)  # given to project(), it would become the version of a parent project that has none
 
@@ -7,6 +7,14 @@ option(ATTEND_BUILD_TESTS "Build the tests" ${PROJECT_IS_TOP_LEVEL})
 option(ATTEND_BUILD_BENCHMARKS "Build the benchmarks" ${PROJECT_IS_TOP_LEVEL})
 option(ATTEND_INSTALL "Add the install rules" ${PROJECT_IS_TOP_LEVEL})
 option(ATTEND_CUDA "Add the back end for NVIDIA GPUs" OFF)
+option(ATTEND_OLDER_COMPILER "Try a compiler that is older than attend supports, such as a cross compiler" OFF)
+
+set(oldest_GNU 16)
+set(oldest_Clang 22)
+if(CMAKE_CXX_COMPILER_VERSION VERSION_LESS "${oldest_${CMAKE_CXX_COMPILER_ID}}" AND NOT ATTEND_OLDER_COMPILER)
+  message(FATAL_ERROR "attend needs GCC ${oldest_GNU} or Clang ${oldest_Clang}, and ${CMAKE_CXX_COMPILER} is "
+                      "${CMAKE_CXX_COMPILER_VERSION}. To try it all the same, pass -DATTEND_OLDER_COMPILER=ON.")
+endif()
 
 if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)
   set(CMAKE_BUILD_TYPE Release CACHE STRING "The build type" FORCE)
@@ -20,7 +28,7 @@ attend_require(Eigen3)
 attend_require(nlohmann_json)
 add_library(attend INTERFACE)
 add_library(attend::attend ALIAS attend)
-target_compile_features(attend INTERFACE cxx_std_20)
+target_compile_features(attend INTERFACE cxx_std_23)
 target_include_directories(attend INTERFACE $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>)
 target_link_libraries(attend INTERFACE
   Threads::Threads $<BUILD_INTERFACE:Eigen3::Eigen> $<BUILD_INTERFACE:nlohmann_json::nlohmann_json>)

@@ -1,9 +1,9 @@
 attend_require(CLI11)
 attend_require(CURL)
-attend_require(OpenSSL)
 attend_require(ZLIB)
 attend_require(libcsv)
 find_package(Iconv REQUIRED)
+find_package(OpenSSL 3 REQUIRED COMPONENTS Crypto)
 
 # Readers, progress, output and the hub, for the command and other examples. It instantiates no model.
 file(GLOB support_sources CONFIGURE_DEPENDS
@@ -23,15 +23,11 @@ else()
   target_link_libraries(attend_cli_support PRIVATE CURL::libcurl)
 endif()
 
-# So is its libcrypto, which checks downloads. Without it, the fetched hashes of Mbed TLS are linked in.
-if(OpenSSL_FOUND)
-  string(REGEX MATCH "^1\\.1|^[0-9]+" crypto_version ${OPENSSL_VERSION})
-  set(crypto_library $<IF:$<PLATFORM_ID:Darwin>,${OPENSSL_CRYPTO_LIBRARY},libcrypto.so.${crypto_version}>)
-  target_compile_definitions(attend_cli_support PRIVATE ATTEND_CRYPTO_LIBRARY="${crypto_library}")
-  target_include_directories(attend_cli_support SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR})
-else()
-  target_link_libraries(attend_cli_support PRIVATE MbedTLS::hashes)
-endif()
+# So is OpenSSL's libcrypto, which checks downloads.
+string(REGEX MATCH "^[0-9]+" crypto_version ${OPENSSL_VERSION})
+set(crypto_library $<IF:$<PLATFORM_ID:Darwin>,${OPENSSL_CRYPTO_LIBRARY},libcrypto.so.${crypto_version}>)
+target_compile_definitions(attend_cli_support PRIVATE ATTEND_CRYPTO_LIBRARY="${crypto_library}")
+target_include_directories(attend_cli_support SYSTEM PRIVATE ${OPENSSL_INCLUDE_DIR})
 
 file(GLOB command_sources CONFIGURE_DEPENDS commands/*.cpp)
 add_executable(attend_cli main.cpp ${command_sources})

@@ -5,6 +5,14 @@ set(ATTEND_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "The GPUs to compile fo
 if(NOT DEFINED CMAKE_CUDA_ARCHITECTURES)
   set(CMAKE_CUDA_ARCHITECTURES 80)  # only for CMake's test of the compiler
 endif()
+
+# CUDA 13 takes no GCC after 15, so an older one compiles the host's half of the one file that nvcc sees.
+if(CMAKE_CXX_COMPILER_ID STREQUAL GNU AND NOT CMAKE_CUDA_HOST_COMPILER AND NOT DEFINED ENV{CUDAHOSTCXX})
+  find_program(ATTEND_CUDA_HOST_COMPILER NAMES g++-15 g++-14 g++-13 g++-12)
+  if(ATTEND_CUDA_HOST_COMPILER)
+    set(CMAKE_CUDA_HOST_COMPILER ${ATTEND_CUDA_HOST_COMPILER})
+  endif()
+endif()
 enable_language(CUDA)
 find_package(CUDAToolkit 13 REQUIRED)
 
@@ -14,11 +22,7 @@ function(attend_cuda_library name architectures)
     CUDA_ARCHITECTURES "${architectures}" CUDA_RUNTIME_LIBRARY None POSITION_INDEPENDENT_CODE ON)
   target_include_directories(${name} PRIVATE ${PROJECT_SOURCE_DIR}/include)
   target_compile_options(${name} PRIVATE --expt-relaxed-constexpr --threads=0)
-  if(CMAKE_VERSION VERSION_LESS 3.25.2)  # which does not know this flag of nvcc's
-    target_compile_options(${name} PRIVATE -std=c++20)
-  else()
-    target_compile_features(${name} PRIVATE cuda_std_20)
-  endif()
+  target_compile_features(${name} PRIVATE cuda_std_20)  # the newest that CUDA 13 has
   target_link_libraries(${name} PRIVATE CUDA::cudart_static CUDA::cublasLt)
 endfunction()
 

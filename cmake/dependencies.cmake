@@ -38,7 +38,7 @@ function(attend_build_project target folder)
       set(${option} OFF)
     endforeach()
     string(MAKE_C_IDENTIFIER ${target} name)
-    add_subdirectory(${folder} ${FETCHCONTENT_BASE_DIR}/${name}-objects EXCLUDE_FROM_ALL)
+    add_subdirectory(${folder} ${FETCHCONTENT_BASE_DIR}/${name}-objects EXCLUDE_FROM_ALL SYSTEM)
   endif()
 endfunction()
 
@@ -93,53 +93,44 @@ macro(attend_find_libcsv)
 endmacro()
 
 macro(attend_fetch_Eigen3)
-  attend_download(Eigen3 https://gitlab.com/libeigen/eigen.git 3.4.0)
+  attend_download(Eigen3 https://gitlab.com/libeigen/eigen.git 5.0.1)
   attend_header_library(Eigen3::Eigen ${eigen3_SOURCE_DIR})
 endmacro()
 
 macro(attend_fetch_nlohmann_json)
-  attend_download(nlohmann_json https://github.com/nlohmann/json.git v3.11.2)
+  attend_download(nlohmann_json https://github.com/nlohmann/json.git v3.12.0)
   attend_header_library(nlohmann_json::nlohmann_json ${nlohmann_json_SOURCE_DIR}/include)
 endmacro()
 
 macro(attend_fetch_CLI11)
-  attend_download(CLI11 https://github.com/CLIUtils/CLI11.git v2.1.2)
+  attend_download(CLI11 https://github.com/CLIUtils/CLI11.git v2.7.2)
   attend_header_library(CLI11::CLI11 ${cli11_SOURCE_DIR}/include)
 endmacro()
 
 macro(attend_fetch_GTest)
-  attend_download(GTest https://github.com/google/googletest.git release-1.12.1)
+  attend_download(GTest https://github.com/google/googletest.git v1.18.0)
   attend_build_project(GTest::gtest ${gtest_SOURCE_DIR} INSTALL_GTEST)
 endmacro()
 
 macro(attend_fetch_benchmark)
-  attend_download(benchmark https://github.com/google/benchmark.git v1.7.1)
+  attend_download(benchmark https://github.com/google/benchmark.git v1.9.5)
   attend_build_project(benchmark::benchmark ${benchmark_SOURCE_DIR}
     BENCHMARK_ENABLE_TESTING BENCHMARK_ENABLE_INSTALL BENCHMARK_ENABLE_WERROR)
 endmacro()
 
 # TLS comes from the system's OpenSSL.
 macro(attend_fetch_CURL)
-  attend_download(CURL https://github.com/curl/curl.git curl-8_14_1)
+  attend_download(CURL https://github.com/curl/curl.git curl-8_23_0)
   set(HTTP_ONLY ON)
   attend_build_project(CURL::libcurl ${curl_SOURCE_DIR}
     BUILD_CURL_EXE BUILD_EXAMPLES BUILD_LIBCURL_DOCS BUILD_MISC_DOCS ENABLE_CURL_MANUAL CURL_ENABLE_EXPORT_TARGET
     CURL_USE_LIBPSL CURL_USE_LIBSSH2 USE_LIBIDN2 USE_NGHTTP2 CURL_ZLIB CURL_BROTLI CURL_ZSTD)
 endmacro()
 
-# OpenSSL has no CMake project, so the hashes of Mbed TLS stand in for it.
-macro(attend_fetch_OpenSSL)
-  enable_language(C)
-  attend_download(MbedTLS https://github.com/Mbed-TLS/mbedtls.git v2.28.3)
-  set(hash_sources md.c md5.c platform_util.c ripemd160.c sha1.c sha256.c sha512.c)
-  list(TRANSFORM hash_sources PREPEND ../library/)
-  attend_c_library(MbedTLS::hashes ${mbedtls_SOURCE_DIR}/include ${hash_sources})
-endmacro()
-
 # zlib's own project renames a file in its source folder, so its sources are listed here.
 macro(attend_fetch_ZLIB)
   enable_language(C)
-  attend_download(ZLIB https://github.com/madler/zlib.git v1.3.1)
+  attend_download(ZLIB https://github.com/madler/zlib.git v1.3.2)
   attend_c_library(ZLIB::ZLIB ${zlib_SOURCE_DIR}
     adler32.c crc32.c deflate.c inffast.c inflate.c inftrees.c trees.c zutil.c)
 endmacro()

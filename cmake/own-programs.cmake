@@ -2,6 +2,7 @@ set(ATTEND_ARCH native CACHE STRING
   "The -march of this project's own programs; portable for every processor; empty for the compiler's default")
 set(ATTEND_SANITIZE "" CACHE STRING "The -fsanitize of this project's own programs, such as address,undefined")
 set(CMAKE_CXX_EXTENSIONS OFF)
+set(CMAKE_CXX_SCAN_FOR_MODULES OFF)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 
 set(attend_own_flags -Wall -Wextra)

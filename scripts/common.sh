@@ -17,8 +17,9 @@ install_packages() {
     echo "Could not install them. Going on: CMake fetches the libraries that it does not find." >&2
 }
 
+# GCC 16 and CMake 4.4 must be there already.
 install_build_packages() {
-  install_packages g++ make cmake git pkg-config ca-certificates libeigen3-dev nlohmann-json3-dev libcli11-dev \
+  install_packages make git pkg-config ca-certificates libeigen3-dev nlohmann-json3-dev libcli11-dev \
     libcurl4-openssl-dev libssl-dev libcsv-dev zlib1g-dev libgtest-dev libgmock-dev libbenchmark-dev
 }
 

@@ -36,7 +36,7 @@ std::string prompt_advice(const ModelFiles& files) {
   }
   std::string advice = "Give it a text to continue, such as \"The capital of France is\"";
   for (const auto& [mark, turn] : turns) {
-    if (chat.find(mark) != std::string::npos)
+    if (chat.contains(mark))
       return concat(advice, ", or a question in its chat form, which in bash is $'", turn, '\'');
   }
   return chat.empty() ? advice : advice + ", or a question in the form of its chat_template";

@@ -12,7 +12,7 @@ namespace {
 std::string as_strict_json(std::string_view line) {
   const auto surrogate = [](std::string_view text, std::string_view third_digits) {
     return text.size() >= 6 && (text.starts_with("\\ud") || text.starts_with("\\uD")) &&
-           third_digits.find(text[3]) != std::string_view::npos;
+           third_digits.contains(text[3]);
   };
   std::string json;
   for (bool in_string = false; !line.empty();) {

@@ -31,7 +31,7 @@ std::string folded(std::string_view name) {
   std::string kept;
   for (std::size_t at = 0; at < name.size();) {
     const auto [code, size] = text::character_at(name, at);
-    if (ignored.find(code) == std::u32string_view::npos) kept += name.substr(at, size);
+    if (!ignored.contains(code)) kept += name.substr(at, size);
     at += size;
   }
   return caseless(kept);

@@ -99,7 +99,7 @@ class Table final : public LineSource {
 
   /// Reads the lines of a failed row again in a later way of quoting. Returns false if none is left.
   bool read_again(bool broken) {
-    if (broken && quoting_ == Quoting::doubled && row_.find("\\\"") != std::string::npos) {
+    if (broken && quoting_ == Quoting::doubled && row_.contains("\\\"")) {
       set_quoting(Quoting::backslashes);
     } else if (quoting_ != Quoting::plain && starts_plain_ && quoted_line_ == 0) {
       set_quoting(Quoting::plain);

@@ -16,7 +16,7 @@ constexpr Index most_weights = 1'000'000;
 std::string html_escaped(std::string_view text) {
   std::string escaped;
   for (const char c : printable(text)) {
-    const bool markup = std::string_view("&<>\"'").find(c) != std::string_view::npos;
+    const bool markup = std::string_view("&<>\"'").contains(c);
     escaped += markup ? concat("&#", int{c}, ';') : std::string(1, c);
   }
   return escaped;

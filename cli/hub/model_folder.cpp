@@ -29,13 +29,13 @@ constexpr std::array optional_files{
 bool is_hub_id(std::string_view model) {
   const std::size_t slash = model.find('/');
   return hub::is_plain_name(model.substr(0, slash)) && hub::is_plain_name(model.substr(slash + 1)) &&
-         model.find("--") == std::string_view::npos;
+         !model.contains("--");
 }
 
 /// A revision becomes a path below refs/, which it must not leave. No name in git starts with a dot.
 bool is_revision(const std::string& name) {
   const std::string path = '/' + name + '/';
-  return path.find("/.") == std::string::npos && path.find("//") == std::string::npos;
+  return !path.contains("/.") && !path.contains("//");
 }
 
 /// The cache names a folder after the id as it was typed, and the oldest models have a short id too.
@@ -43,7 +43,7 @@ std::vector<std::string> spellings(const std::string& id) {
   std::vector<std::string> ids{id};
   for (const std::string owner : {"distilbert/", "google-bert/", "FacebookAI/"}) {
     if (id.starts_with(owner)) ids.push_back(id.substr(owner.size()));
-    if (id.find('/') == std::string::npos) ids.push_back(owner + id);
+    if (!id.contains('/')) ids.push_back(owner + id);
   }
   return ids;
 }

@@ -178,7 +178,7 @@ std::optional<bool> Repository::lists(const std::string& commit, const std::stri
                  [&](const Response&, std::string_view bytes) {
                    if ((body += bytes).size() > 10'000'000) throw Error("the list is too long");
                  });
-      if (response.header("link").find("next") != std::string::npos) return std::nullopt;
+      if (response.header("link").contains("next")) return std::nullopt;
       for (const Json& entry : parse_json(body, "the list", Json::value_t::array))
         listing_->push_back(Config(entry, "the list").get<std::string>("path"));
     } catch (const Error&) {

@@ -24,7 +24,7 @@ inline void refuse_binary_name(const std::string& path, std::string_view way_out
       " 7z br bz2 gz gzip lz4 lzma rar tar tgz xz zip zst zstd "                           // archives
       " doc docx numbers ods odt pdf xls xlsb xlsm xlsx gif jpeg jpg png svg webp ";       // documents
   const std::string extension = ending_of(path);
-  if (!extension.empty() && binary.find(' ' + extension + ' ') != std::string_view::npos)
+  if (!extension.empty() && binary.contains(' ' + extension + ' '))
     throw FlagError("--output: cannot write ", path, " in the format .", extension, "; ", way_out);
 }
 

@@ -30,7 +30,7 @@ std::string printable(std::string_view text, std::string_view kept) {
     const auto [code, size] = text::character_at(text, at);
     at += size;
     const bool control = code < 0x20 || (code >= 0x7F && code < 0xA0);
-    if (control && kept.find(static_cast<char>(code)) == std::string_view::npos) {
+    if (control && !kept.contains(static_cast<char>(code))) {
       shown += {'\\', 'u', '0', '0', hex[code / 16], hex[code % 16]};
     } else {
       text::append_utf8(code, shown);

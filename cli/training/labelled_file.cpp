@@ -20,7 +20,7 @@ namespace {
 
 /// A comma makes a list. A semicolon or a bar does so if one of the parts is also a label on its own.
 bool is_label_list(const LabelName& name, const std::set<std::string>& keys) {
-  if (name.spelling.find(',') != std::string::npos) return true;
+  if (name.spelling.contains(',')) return true;
   if (name.key.find_first_of(";|") == std::string::npos) return false;
   for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
     end = name.key.find_first_of(";|", start);

@@ -38,7 +38,7 @@ TEST_F(Faults, AClosedPipeEndsQuietly) {
 
 TEST_F(Faults, NoSubcommandIgnoresARevision) {
   for (const std::string& command : commands) {
-    if (command.find("$MODELS") == std::string::npos) continue;
+    if (!command.contains("$MODELS")) continue;
     expect_refusal(shell(command + " --revision v2"), "--revision", "folder");  // a folder has no revisions
   }
 }

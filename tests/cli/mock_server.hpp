@@ -33,7 +33,7 @@ struct Request {
 
  private:
   std::string after(const std::string& opening, const std::string& closing) const {
-    if (text.find(opening) == std::string::npos) return "";
+    if (!text.contains(opening)) return "";
     const std::size_t start = text.find(opening) + opening.size();
     return text.substr(start, text.find(closing, start) - start);
   }

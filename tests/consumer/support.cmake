@@ -1,5 +1,5 @@
 # What the scripts in this folder share. Each works in ${work}, a new temporary folder that stays if it fails.
-cmake_minimum_required(VERSION 3.24)
+cmake_minimum_required(VERSION 4.4)
 set(here ${CMAKE_CURRENT_LIST_DIR})
 cmake_path(SET root NORMALIZE ${here}/../..)
 set(model ${root}/tests/fixtures/models/distilbert)
@@ -8,7 +8,7 @@ set(model ${root}/tests/fixtures/models/distilbert)
 set(includes ${root}/include ${EIGEN} ${JSON})
 list(REMOVE_ITEM includes /usr/include)
 list(TRANSFORM includes PREPEND -I)
-set(compiler ${CXX} -std=c++20 ${includes})
+set(compiler ${CXX} -std=c++23 ${includes})
 
 # run(COMMAND...) fails the test if the command fails, and leaves what it printed in ${output}.
 function(run)

@@ -162,7 +162,7 @@ function(PkgConfig)
     message(FATAL_ERROR "attend.pc adds ${inherited}")
   endif()
   file(MAKE_DIRECTORY ${app}/build)
-  run(${CXX} -std=c++20 ${app}/app.cpp ${flags} -MD -o ${app}/build/app)
+  run(${CXX} -std=c++23 ${app}/app.cpp ${flags} -MD -o ${app}/build/app)
   file(GLOB headers_used ${app}/build/*.d)
   file(READ ${headers_used} headers_used)
   if("nlohmann_json" IN_LIST FETCHED)  # the compiler would find the system's without a word

@@ -39,7 +39,7 @@ int main() try {
   } catch (const attend::FileError& error) {
     message = error.what();
   }
-  expect(message.find("attend-模型-é") != message.npos, "an error names the file in UTF-8");
+  expect(message.contains("attend-模型-é"), "an error names the file in UTF-8");
 
   expect(attend::os::process_id() == static_cast<long>(GetCurrentProcessId()), "the process id");
   SetProcessAffinityMask(GetCurrentProcess(), 1);

@@ -2,7 +2,7 @@
 
 # attend_internal without attend_cuda.
 add_library(cuda_test_base INTERFACE)
-target_compile_features(cuda_test_base INTERFACE cxx_std_20)
+target_compile_features(cuda_test_base INTERFACE cxx_std_23)
 target_include_directories(cuda_test_base INTERFACE ${PROJECT_SOURCE_DIR}/include ..)
 target_compile_definitions(cuda_test_base INTERFACE
   ATTEND_CUDA ATTEND_TEST_GPU ATTEND_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures")

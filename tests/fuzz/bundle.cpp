@@ -36,7 +36,7 @@ Bundle bundle_of(const std::string& folder, const std::vector<std::string>& part
   Bundle bundle;
   for (const auto& entry : std::filesystem::directory_iterator(fixture(folder))) {
     const std::string name = entry.path().filename().string();
-    const auto in_name = [&](const std::string& part) { return name.find(part) != name.npos; };
+    const auto in_name = [&](const std::string& part) { return name.contains(part); };
     if (std::none_of(parts.begin(), parts.end(), in_name)) continue;
     const File file = File::open(entry.path());
     bundle[name] = file.bytes();

@@ -91,7 +91,7 @@ TEST(CutDownload, EveryZeroedPageIsRefused) {
 TEST(CutDownload, ZeroTokenTypesAndBiasesAreNoDamage) {
   EditableModel model("bert");
   for (auto& [name, tensor] : model.tensors) {
-    if (name.ends_with(".bias") || name.find("token_type") != name.npos)
+    if (name.ends_with(".bias") || name.contains("token_type"))
       tensor.bytes.assign(tensor.bytes.size(), '\0');
   }
   EXPECT_NO_THROW(TextClassifier::load(model.files()).classify("good [PAD]"));

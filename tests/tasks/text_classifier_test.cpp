@@ -31,7 +31,7 @@ TEST(TextClassifier, TheLinearHeadCallsALogitOfZeroNegative) {
   only_first("linear.weight", 1);
   only_first("linear.bias", 0);
   for (auto& [name, tensor] : model.tensors) {
-    if (name.find("output_layer_norm") != name.npos) tensor.bytes.replace(0, 4, 4, '\0');
+    if (name.contains("output_layer_norm")) tensor.bytes.replace(0, 4, 4, '\0');
   }
   const auto classifier = TextClassifier::load(model.files());
   EXPECT_THAT(classifier.labels(), ElementsAre("NEGATIVE", "POSITIVE"));

@@ -24,7 +24,7 @@ TEST_P(TinyTokenizer, EncodesAndDecodesLikeTheReference) {
     EXPECT_EQ(encoding.ids, expected["ids"][i].get<Ids>()) << texts[i];
     EXPECT_FALSE(encoding.truncated);
     // The reference decodes an added token in its normalized form; attend keeps its own spelling.
-    if (texts[i].find("YORK") == std::string::npos && texts[i].find("Café") == std::string::npos) {
+    if (!texts[i].contains("YORK") && !texts[i].contains("Café")) {
       EXPECT_EQ(tokenizer.decode(encoding.ids), expected["decoded"][i].get<std::string>());
     }
   }
