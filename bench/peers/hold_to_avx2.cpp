@@ -40,7 +40,7 @@ void answer(int, siginfo_t* fault, void* context) {
 }
 
 [[gnu::constructor]] void hold() {
-  struct sigaction action {};
+  struct sigaction action{};
   action.sa_sigaction = answer;
   action.sa_flags = SA_SIGINFO;
   if (sigaction(SIGSEGV, &action, nullptr) == 0 && allow_cpuid(false)) return;

@@ -14,7 +14,7 @@ using namespace attend;
 
 /// Joins one member of every result.
 template <class Result, class Values>
-auto joined(Values Result::*member) {
+auto joined(Values Result::* member) {
   return [member](const std::vector<Result>& results) {
     std::vector<float> all;
     for (const Result& result : results)

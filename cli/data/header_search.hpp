@@ -79,7 +79,7 @@ class HeaderSearch {
       if (state == RowSplitter::Row::malformed) row.width = 1 + std::ranges::count(line, row.delimiter());
     }
     if (found == nullptr) return false;
-    const auto as_wide = [&](std::size_t Reading::*widest) {
+    const auto as_wide = [&](std::size_t Reading::* widest) {
       return options_.text_column.empty() && std::ranges::any_of(readings_, [&](const Reading& row) {
                return (&row == found || row.width > 1) && row.*widest >= row.width;
              });

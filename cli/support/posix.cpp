@@ -90,7 +90,7 @@ bool Descriptor::ready() const {
 }
 
 std::int64_t Descriptor::size() const {
-  struct stat status {};
+  struct stat status{};
   return fstat(number_, &status) == 0 && S_ISREG(status.st_mode) ? status.st_size : 0;
 }
 

@@ -75,11 +75,8 @@ TEST_P(MeanOfVisible, CausalFollowsItsOffset) {
   EXPECT_THAT(attend_to({1, 2, 3, 4}, 2, {.causal = true, .query_offset = 0}), ElementsAre(1, 1.5));
   EXPECT_THAT(attend_to({1, 2}, 3, {.causal = true, .query_offset = -1}), ElementsAre(0, 1, 1.5));
   EXPECT_THAT(attend_to({1, 2, 3, 4}, 4, {.causal = true, .window = 2}), ElementsAre(1, 1.5, 2.5, 3.5));
-  EXPECT_THAT(
-      [] {
-        attend_to({1, 2, 3, 4}, 2, {.causal = true});
-      },
-      fails_with("2 queries", "4 keys", "query_offset"));
+  EXPECT_THAT([] { attend_to({1, 2, 3, 4}, 2, {.causal = true}); },
+              fails_with("2 queries", "4 keys", "query_offset"));
 }
 
 TEST(Attention, RepeatsEachKvHeadInPlace) {

@@ -162,9 +162,7 @@ TEST_F(Emulator, AnOversizedLaunchIsRefused) {
   EXPECT_THAT([&] { result_of(mirror, false, {1, 1025, 8192}); }, fails_with("invalid configuration"));
   EXPECT_THAT([&] { result_of(mirror, false, {1, 128, 100 << 10}); }, fails_with("invalid argument"));
   EXPECT_THAT(result_of(mirror, false, {1, 128, 99 << 10}), Each(127));
-  EXPECT_EQ(ptx::start(
-                +[](int) {}, 1, 32, 49 << 10, nullptr, 0),
-            cudaErrorInvalidValue);
+  EXPECT_EQ(ptx::start(+[](int) {}, 1, 32, 49 << 10, nullptr, 0), cudaErrorInvalidValue);
   EXPECT_EQ(cudaGetLastError(), cudaErrorInvalidValue);
   EXPECT_EQ(cudaGetLastError(), cudaSuccess);
 }

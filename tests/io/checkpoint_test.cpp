@@ -88,9 +88,7 @@ TEST(Checkpoint, ErrorsNameFileTensorAndShapes) {
       checkpoint_of({{"a", raw_floats({1, 2}, {1, 2})}, {"ids", {"I64", {1}, bytes_of<std::int64_t>({5})}}});
   EXPECT_THAT([&] { checkpoint.parameter("b", {4}); }, fails_with("w.safetensors", "no tensor b", "[4]"));
   EXPECT_THAT([&] { checkpoint.shape("b"); }, fails_with("w.safetensors", "no tensor b"));
-  EXPECT_THAT(([&] {
-                checkpoint.parameter("a", {2, 1});
-              }),
+  EXPECT_THAT(([&] { checkpoint.parameter("a", {2, 1}); }),
               fails_with("w.safetensors: a ", "[1, 2]", "[2, 1]"));
   EXPECT_THAT([&] { checkpoint.parameter("a", {2}); }, fails_with("[1, 2]", "expected [2]"));
   EXPECT_THAT([&] { checkpoint.parameter("ids", {1}); }, fails_with("w.safetensors", "ids", "I64"));

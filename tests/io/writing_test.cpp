@@ -125,10 +125,9 @@ TEST(Writing, AFullDiskKeepsWhatWasThere) {
   EXPECT_THAT(on_full_disk([&] { replace_file(dir.path() / "checkpoint", {large}); }),
               fails_with("cannot write"));
   for (const char* folder : {"model", "other"}) {
-    EXPECT_THAT(on_full_disk([&] {
-                  ModelWriter(dir.path() / folder, true).write({{"config.json", {large}}});
-                }),
-                fails_with("cannot write"));
+    EXPECT_THAT(
+        on_full_disk([&] { ModelWriter(dir.path() / folder, true).write({{"config.json", {large}}}); }),
+        fails_with("cannot write"));
   }
   EXPECT_EQ(listing(dir.path()), before);
 }

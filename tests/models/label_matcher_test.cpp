@@ -44,11 +44,8 @@ TEST(LabelMatcher, RefusesALabelThatOnlyResemblesAName) {
 
 TEST(LabelMatcher, NeverMergesLabels) {
   for (const LabelList& labels : {LabelList{"sport", "sports"}, {"1", "01"}, {"not-it", "not_it"}})
-    EXPECT_THAT(
-        [&] {
-          match_all(labels, {"sports", "1", "not it"});
-        },
-        fails_with(labels[0], labels[1], "both"));
+    EXPECT_THAT([&] { match_all(labels, {"sports", "1", "not it"}); },
+                fails_with(labels[0], labels[1], "both"));
   EXPECT_EQ(match_all({"1.10", "1.1", "01", "1"}, {"1", "01", "1.1", "1.10"}), (LabelIndices{3, 2, 1, 0}));
 }
 
@@ -64,11 +61,8 @@ TEST(LabelMatcher, NumbersArePositionsOnlyIfAllArePresent) {
 TEST(LabelMatcher, ANumberThatCouldBeANameIsNoPosition) {
   EXPECT_EQ(match_all({"1.0", "+2"}, {"1", "2", "3"}), (LabelIndices{0, 1}));
   EXPECT_THAT([] { match_all({"0", "1", "2"}, {"1", "2", "3"}); }, fails_with("\"0\""));
-  EXPECT_THAT(
-      [] {
-        match_all({"1", "2"}, {"1 star", "2 stars", "3 stars"}, Positions::always);
-      },
-      fails_with("ambiguous"));
+  EXPECT_THAT([] { match_all({"1", "2"}, {"1 star", "2 stars", "3 stars"}, Positions::always); },
+              fails_with("ambiguous"));
 }
 
 TEST(LabelMatcher, ADecimalCommaIsANumberOnlyIfEveryLabelHasOne) {

@@ -53,8 +53,7 @@ TYPED_TEST(Rowwise, SoftmaxOnEachAxis) {
           total += std::exp(first[i * step]);
         return std::exp(x(a, b, c, d)) / total;
       };
-      this->check(
-          shape, [&](auto out, auto x) { softmax_into(out, x, axis, this->pool); }, definition, 1);
+      this->check(shape, [&](auto out, auto x) { softmax_into(out, x, axis, this->pool); }, definition, 1);
     }
   }
 }
@@ -88,8 +87,7 @@ TYPED_TEST(Rowwise, Gelu) {
     return x(at...) / 2 * (1 + std::erf(x(at...) / std::numbers::sqrt2));
   };
   for (const Shape<4>& shape : this->shapes) {
-    this->check(
-        shape, [&](auto out, auto x) { gelu_into(out, x, this->pool); }, definition, 5);
+    this->check(shape, [&](auto out, auto x) { gelu_into(out, x, this->pool); }, definition, 5);
   }
 }
 
@@ -99,8 +97,7 @@ TYPED_TEST(Rowwise, RotateHalf) {
     return from < x.shape(3) ? -x(a, b, c, from) : x(a, b, c, from - x.shape(3));
   };
   for (const Shape<4>& shape : this->shapes) {
-    this->check(
-        shape, [&](auto out, auto x) { rotate_half_into(out, x, this->pool); }, definition, 0);
+    this->check(shape, [&](auto out, auto x) { rotate_half_into(out, x, this->pool); }, definition, 0);
   }
 }
 

@@ -36,15 +36,15 @@ class OptionalView {
  public:
   OptionalView() = default;
   template <TensorLike X>
-  requires(rank_of<X> <= Rank && (std::same_as<ScalarOf<X>, std::remove_const_t<Ts>> || ...))
-      OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it is not TensorLike itself
+    requires(rank_of<X> <= Rank && (std::same_as<ScalarOf<X>, std::remove_const_t<Ts>> || ...))
+  OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it is not TensorLike itself
   {
     hold(attend::view(x));
   }
 
   /// A tensor on a GPU.
   template <class X>
-  requires requires(X& x) { x.view().addresses(); }
+    requires requires(X& x) { x.view().addresses(); }
   OptionalView(X&& x)  // NOLINT(bugprone-forwarding-reference-overload): it has no view itself
       : on_device_(true) {
     hold(x.view().addresses());

@@ -46,19 +46,19 @@ concept Backend = requires(const B& backend, const Parameter<typename B::Scalar>
 
 /// A back end whose weights never change, so that a model may fold them, and keep a cache.
 template <class B>
-concept InferenceBackend = Backend<B> &&
-    requires(const B& backend, const typename B::Matrix& x, const typename B::Linear& linear,
-             const typename B::Heads& heads) {
-  // Straight from, and into, the caller's contiguous rows.
-  backend.linear_from(TensorView<const typename B::Scalar, 2>(), linear);
-  backend.linear_into(TensorView<typename B::Scalar, 2>(), x, linear);
-  // Room for a cache, as [batch, heads, length, size].
-  { backend.store(Shape<4>()) } -> std::same_as<typename B::Store>;
-  backend.copy(heads, heads);
-  // From a function that gives a batch's Matrix, one that gives its values on the host.
-  backend.serve(std::function<typename B::Matrix(const TokenBatch&)>());
-  { B::limits } -> std::convertible_to<BatchLimits>;
-};
+concept InferenceBackend =
+    Backend<B> && requires(const B& backend, const typename B::Matrix& x, const typename B::Linear& linear,
+                           const typename B::Heads& heads) {
+      // Straight from, and into, the caller's contiguous rows.
+      backend.linear_from(TensorView<const typename B::Scalar, 2>(), linear);
+      backend.linear_into(TensorView<typename B::Scalar, 2>(), x, linear);
+      // Room for a cache, as [batch, heads, length, size].
+      { backend.store(Shape<4>()) } -> std::same_as<typename B::Store>;
+      backend.copy(heads, heads);
+      // From a function that gives a batch's Matrix, one that gives its values on the host.
+      backend.serve(std::function<typename B::Matrix(const TokenBatch&)>());
+      { B::limits } -> std::convertible_to<BatchLimits>;
+    };
 
 /// One that can attend to a layer's input in place of its keys and values.
 template <class B>

@@ -40,7 +40,8 @@ class Tensor {
     std::fill(begin(), end(), T(0));
   }
   template <std::integral... Sizes>
-  ATTEND_PER_ISA explicit Tensor(Sizes... sizes) requires(sizeof...(Sizes) == Rank)
+  ATTEND_PER_ISA explicit Tensor(Sizes... sizes)
+    requires(sizeof...(Sizes) == Rank)
       : Tensor(Shape<Rank>{static_cast<Index>(sizes)...}) {}
 
   /// The given values, in row-major order.

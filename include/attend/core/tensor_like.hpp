@@ -16,11 +16,13 @@ TensorView<T, Rank> view(TensorView<T, Rank> x) {
 }
 
 template <class X>
-requires requires(X& x) { attend::view(x.view()); }
-auto view(X&& x) { return x.view(); }
+  requires requires(X& x) { attend::view(x.view()); }
+auto view(X&& x) {
+  return x.view();
+}
 
 template <class X>
-requires requires(X& x) { x.data() + x.rowStride() + x.colStride(); }
+  requires requires(X& x) { x.data() + x.rowStride() + x.colStride(); }
 auto view(X&& x) {
   using T = std::remove_pointer_t<decltype(x.data())>;
   if constexpr (std::remove_cvref_t<X>::IsVectorAtCompileTime) {
@@ -31,7 +33,7 @@ auto view(X&& x) {
 }
 
 template <class X>
-requires requires(X& x) { x.data() + x.dimension(0); }
+  requires requires(X& x) { x.data() + x.dimension(0); }
 auto view(X&& x) {
   using Source = std::remove_cvref_t<X>;
   constexpr int rank = static_cast<int>(Source::NumIndices);
@@ -49,9 +51,7 @@ auto view(X&& x) {
 
 /// Anything that `view` accepts. Operations take their arguments as these.
 template <class X>
-concept TensorLike = requires(X& x) {
-  attend::view(x);
-};
+concept TensorLike = requires(X& x) { attend::view(x); };
 
 template <TensorLike X>
 using ScalarOf = typename decltype(attend::view(std::declval<X&>()))::Scalar;

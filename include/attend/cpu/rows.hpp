@@ -97,8 +97,7 @@ ATTEND_INLINE void walk_rows(Body body, TensorView<T, 2> first, TensorView<Ts, 2
 /// The same in parallel, for views of any rank.
 template <class Body, class... Ts, int Rank>
 void for_each_row(Executor& executor, const Body& body, TensorView<Ts, Rank>... views) {
-  for_each_block(
-      executor, [&](auto... blocks) { walk_rows(body, blocks...); }, views...);
+  for_each_block(executor, [&](auto... blocks) { walk_rows(body, blocks...); }, views...);
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu

@@ -91,7 +91,7 @@ class AttentionCall {
     });
 
     std::vector<AttentionTile> tiles;
-    const auto add_tiles = [&](std::int32_t AttentionTile::*count, Index all_rows, bool last_first) {
+    const auto add_tiles = [&](std::int32_t AttentionTile::* count, Index all_rows, bool last_first) {
       const Index before = std::ssize(tiles);
       for (AttentionTile tile : sequences) {
         for (Index i = 0, parts = ceil_div(tile.*count, AttentionTile::rows); i < parts; ++i) {

@@ -69,9 +69,7 @@ class DeviceView {
 
 /// A DeviceView or a DeviceTensor.
 template <class X>
-concept DeviceLike = requires(X& x) {
-  x.view().addresses();
-};
+concept DeviceLike = requires(X& x) { x.view().addresses(); };
 
 template <DeviceLike X>
 auto const_view(const X& x) {

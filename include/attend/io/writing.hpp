@@ -37,7 +37,7 @@ class SafetensorsWriter {
   /// `values` are row-major. Add doubles before floats, and every tensor is aligned.
   /// Values that are not finite are refused, so that a run which diverged never replaces a good file.
   template <class T>
-  requires std::same_as<T, float> || std::same_as<T, double>
+    requires std::same_as<T, float> || std::same_as<T, double>
   void add(const std::string& name, const std::vector<Index>& shape, const T* values) {
     if (entries_.contains(name)) throw ArgumentError("SafetensorsWriter: got ", name, " twice");
     std::size_t bytes = sizeof(T);

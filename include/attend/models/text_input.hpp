@@ -19,7 +19,7 @@ struct TextList {
 
   TextList(std::initializer_list<std::string_view> texts) : views(texts) {}
   template <class Texts>
-  requires std::convertible_to<decltype(*std::begin(std::declval<const Texts&>())), std::string_view>
+    requires std::convertible_to<decltype(*std::begin(std::declval<const Texts&>())), std::string_view>
   TextList(const Texts& texts) : views(std::begin(texts), std::end(texts)) {}
 };
 

@@ -85,7 +85,7 @@ struct EncoderConfig {
     require_fixed(config, fixed_settings::model);
     require_fixed(config, fixed_settings::encoder);
     // Transformers takes BERT's names for these three in every family, and ahead of the family's own.
-    const auto size = [&](const char* EncoderFamily::Keys::*key) {
+    const auto size = [&](const char* EncoderFamily::Keys::* key) {
       const char* usual = EncoderFamily().keys.*key;
       return config.size(config.has(usual) ? usual : family->keys.*key);
     };

@@ -83,9 +83,8 @@ inline void check_attention_options(const char* op, const AttentionProblem<float
   options.additive_mask.visit_anywhere(
       [&](auto mask) { mask.broadcast(scores, named("additive_mask").c_str()); });
   options.keep_mask.visit_anywhere([&](auto mask) { mask.broadcast(scores, named("keep_mask").c_str()); });
-  options.key_mask.visit_anywhere([&](auto mask) {
-    mask.broadcast(Shape<2>{sequences, scores[3]}, named("key_mask").c_str());
-  });
+  options.key_mask.visit_anywhere(
+      [&](auto mask) { mask.broadcast(Shape<2>{sequences, scores[3]}, named("key_mask").c_str()); });
   options.weights.visit_anywhere([&](auto weights) {
     if (weights.shape() != scores) {
       throw ArgumentError(op, ": weights is ", shape_text(weights.shape()), ", expected ",

@@ -161,7 +161,7 @@ inline bool open_to_read(const Path& path, Handle& file) {
 inline void release(Handle file) { close(file); }
 
 inline bool get_state(Handle file, FileState& state) {
-  struct stat status {};
+  struct stat status{};
   if (fstat(file, &status) != 0) return false;
   const auto nanoseconds = [](const timespec& time) {
     return static_cast<std::int64_t>(static_cast<std::uint64_t>(time.tv_sec) * 1'000'000'000 + time.tv_nsec);

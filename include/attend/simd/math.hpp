@@ -92,7 +92,7 @@ ATTEND_INLINE Vec<T> normal_distribution(Vec<T> x) {
 
 /// The tanh form of GELU is x * sigmoid(x * (linear + cubic * x^2)), since (1 + tanh u) / 2 is sigmoid(2u).
 template <class T>
-inline constexpr T gelu_linear = 2 * std::numbers::sqrt2* std::numbers::inv_sqrtpi;
+inline constexpr T gelu_linear = 2 * std::numbers::sqrt2 * std::numbers::inv_sqrtpi;
 template <class T>
 inline constexpr T gelu_cubic = gelu_linear<double> * 0.044715;
 

@@ -106,8 +106,7 @@ struct Vec {
   ATTEND_INLINE Vec swapped() const {
     return [&]<int... I>(std::integer_sequence<int, I...>) __attribute__((always_inline)) {
       return Vec{Packet{raw[I ^ Distance]...}};
-    }
-    (std::make_integer_sequence<int, size>());
+    }(std::make_integer_sequence<int, size>());
   }
 
   /// Each lane moves up by one, and the last of `before` comes in.
@@ -169,8 +168,8 @@ struct Vec {
  private:
 #ifdef EIGEN_VECTORIZE_AVX
   template <class U>
-  static constexpr bool casts_packets = std::same_as<T, float> &&
-                                        (std::same_as<U, bfloat16> || std::same_as<U, half>);
+  static constexpr bool casts_packets =
+      std::same_as<T, float> && (std::same_as<U, bfloat16> || std::same_as<U, half>);
 #else
   template <class U>
   static constexpr bool casts_packets = false;

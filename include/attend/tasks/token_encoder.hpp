@@ -90,9 +90,7 @@ class TokenEncoder {
     Tensor<float, 3> states(batch, length, config().width);
     model_.run(
         std::ssize(rows),
-        [&](Index s) {
-          return TokenSequence{rows[s].ids, rows[s].types, rows[s].positions};
-        },
+        [&](Index s) { return TokenSequence{rows[s].ids, rows[s].types, rows[s].positions}; },
         [&](Index s, EncoderModel::Rows found) {
           for (Index i = 0; i < found.shape(0); ++i)
             attend::copy(found[i], states[rows[s].row][rows[s].columns[i]]);

@@ -65,6 +65,6 @@ inline cudaError_t valid_if(bool condition) { return condition ? cudaSuccess : c
 inline bool is_capturing(cudaStream_t stream) { return stream && stream->capture; }
 
 /// Runs work with the device's memory open to it, and counts it, unless the stream captures it.
-cudaError_t submit(cudaStream_t stream, std::function<void()> work, std::ptrdiff_t Counts::*count = nullptr);
+cudaError_t submit(cudaStream_t stream, std::function<void()> work, std::ptrdiff_t Counts::* count = nullptr);
 
 }  // namespace attend::emulator

@@ -136,7 +136,7 @@ void multiply_group_lanes(void* const* lanes) {
   for (std::size_t i = 0; i < due.size(); ++i) {
     const GroupProduct& product = due[i];
     const float* value_of = values_of(product.type);
-    float(*sums[warp_size])[16];
+    float (*sums[warp_size])[16];
     LeftTile a;
     for (int lane = 0; lane < warp_size; ++lane) {
       const GroupProduct& own = of_lane<Due>(lanes, lane)[i];

@@ -21,7 +21,7 @@ void guard([[maybe_unused]] const char* start, [[maybe_unused]] std::size_t byte
 
 }  // namespace
 
-cudaError_t submit(cudaStream_t stream, std::function<void()> work, std::ptrdiff_t Counts::*count) {
+cudaError_t submit(cudaStream_t stream, std::function<void()> work, std::ptrdiff_t Counts::* count) {
   if (is_capturing(stream)) {
     stream->capture->steps.push_back(std::move(work));
     return cudaSuccess;

@@ -145,8 +145,7 @@ class ScoreBlocks {
         from[r] = rows_.q(panel.first + c + r);
         simd::prefetch(from[r] + V::size * rows_.problem.q.stride(2), size_);
       }
-      pack_columns<Dot>(
-          count, [&](Index r) { return from[r]; }, size_, queries(panel) + c, words_, width);
+      pack_columns<Dot>(count, [&](Index r) { return from[r]; }, size_, queries(panel) + c, words_, width);
     }
   }
 

@@ -17,9 +17,9 @@ ATTEND_INLINE simd::Vec<T> row_scales(Index count, const Row& row, Index size) {
   using V = simd::Vec<T>;
   simd::Square<T> squares;
   for (Index r = 0; r < V::size; ++r) {
-    squares[r] = r < count
-                     ? sum_lanes(row(r), size, [](V value, V sum) { return multiply_add(value, value, sum); })
-                     : V::of(1);
+    squares[r] = r < count ? sum_lanes(
+                                 row(r), size, [](V value, V sum) { return multiply_add(value, value, sum); })
+                           : V::of(1);
   }
   const V scales = sqrt(simd::row_sums<T>(squares)).power_of_two();
   const V usual =

@@ -78,13 +78,13 @@ __device__ void load_matrices(std::uint32_t (&to)[4], std::uint32_t address) {
 /// mma.m16n8k16 by a warp: d += a b. `upper` and `lower` are two sums each, of rows 8 apart.
 template <class T>
 __device__ void warp_multiply(float* upper, float* lower, const std::uint32_t (&a)[4], std::uint32_t b0,
-                              std::uint32_t b1) {
+                              std::uint32_t b1){
 #define ATTEND_MMA(types)                                                    \
   asm("mma.sync.aligned.m16n8k16.row.col.f32." types                         \
       ".f32 {%0, %1, %2, %3}, {%4, %5, %6, %7}, {%8, %9}, {%0, %1, %2, %3};" \
       : "+f"(upper[0]), "+f"(upper[1]), "+f"(lower[0]), "+f"(lower[1])       \
       : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "r"(b0), "r"(b1))
-  ATTEND_FOR_TYPE(T, ATTEND_MMA)
+    ATTEND_FOR_TYPE(T, ATTEND_MMA)
 #undef ATTEND_MMA
 }
 
@@ -92,10 +92,14 @@ __device__ void warp_multiply(float* upper, float* lower, const std::uint32_t (&
 // d[row][column], laid out as by eight `warp_multiply` side by side. Elsewhere these are empty.
 #ifdef __CUDA_ARCH_FEAT_SM90_ALL
 #define ATTEND_HOPPER(...) asm volatile(__VA_ARGS__)
-constexpr bool has_warpgroups() { return true; }
+constexpr bool has_warpgroups() {
+  return true;
+}
 #else
 #define ATTEND_HOPPER(...)
-constexpr bool has_warpgroups() { return false; }
+constexpr bool has_warpgroups() {
+  return false;
+}
 #endif
 
 #define ATTEND_FOUR_SUMS(c) "+f"(d[0][c]), "+f"(d[0][c + 1]), "+f"(d[1][c]), "+f"(d[1][c + 1])
@@ -110,10 +114,10 @@ constexpr bool has_warpgroups() { return false; }
 /// d = a b' + (add ? d : 0), for a [64, 16] and b [64, 16] in shared memory, given by their descriptors.
 template <class T>
 __device__ void warpgroup_dots(float (&d)[2][16], std::uint64_t a, std::uint64_t b, bool add) {
-#define ATTEND_DOTS(types)                                                                               \
-  ATTEND_HOPPER("{.reg .pred p; setp.ne.b32 p, %34, 0; " ATTEND_WGMMA(types) "%32, %33, p, 1, 1, 0, 0;}" \
-                : ATTEND_SUMS                                                                            \
-                : "l"(a), "l"(b), "r"(int{add}))
+#define ATTEND_DOTS(types)                                                     \
+  ATTEND_HOPPER("{.reg .pred p; setp.ne.b32 p, %34, 0; " ATTEND_WGMMA(         \
+                    types) "%32, %33, p, 1, 1, 0, 0;}" : ATTEND_SUMS : "l"(a), \
+                "l"(b), "r"(int{add}))
   ATTEND_FOR_TYPE(T, ATTEND_DOTS)
 #undef ATTEND_DOTS
 }
@@ -121,23 +125,22 @@ __device__ void warpgroup_dots(float (&d)[2][16], std::uint64_t a, std::uint64_t
 /// d += a b, for a [64, 16] in registers as for `warp_multiply`, and b [16, 64] in shared memory.
 template <class T>
 __device__ void warpgroup_mix(float (&d)[2][16], const std::uint32_t (&a)[4], std::uint64_t b){
-#define ATTEND_MIX(types)                                                    \
-  ATTEND_HOPPER(ATTEND_WGMMA(types) "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;" \
-                : ATTEND_SUMS                                                \
-                : "r"(a[0]), "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
+#define ATTEND_MIX(types)                                                                               \
+  ATTEND_HOPPER(ATTEND_WGMMA(types) "{%32, %33, %34, %35}, %36, 1, 1, 1, 1;" : ATTEND_SUMS : "r"(a[0]), \
+                "r"(a[1]), "r"(a[2]), "r"(a[3]), "l"(b))
     ATTEND_FOR_TYPE(T, ATTEND_MIX)
 #undef ATTEND_MIX
 }
 
 /// Between a thread's writes to shared memory and the barrier after which products read them.
 __device__ inline void publish_to_products() {
-  ATTEND_HOPPER("fence.proxy.async.shared::cta;" ::: "memory");
+  ATTEND_HOPPER("fence.proxy.async.shared::cta;" :: : "memory");
 }
 
 /// Between a thread's use of registers and the products that use them.
-__device__ inline void begin_products() { ATTEND_HOPPER("wgmma.fence.sync.aligned;" ::: "memory"); }
+__device__ inline void begin_products() { ATTEND_HOPPER("wgmma.fence.sync.aligned;" :: : "memory"); }
 
-__device__ inline void commit_products() { ATTEND_HOPPER("wgmma.commit_group.sync.aligned;" ::: "memory"); }
+__device__ inline void commit_products() { ATTEND_HOPPER("wgmma.commit_group.sync.aligned;" :: : "memory"); }
 
 /// Waits for all but the latest `Pending` groups of products.
 template <int Pending>
