@@ -38,7 +38,8 @@ target_link_libraries(attend_cli PRIVATE attend_cli_support CLI11::CLI11)
 set_target_properties(attend_cli attend_cli_support PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
 set_source_files_properties(commands/train.cpp PROPERTIES SKIP_UNITY_BUILD_INCLUSION ON)
 set_source_files_properties(main.cpp PROPERTIES
-  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ATTEND_COMMAND_VERSION="${PROJECT_VERSION}")
+  SKIP_UNITY_BUILD_INCLUSION ON COMPILE_DEFINITIONS ATTEND_COMMAND_VERSION="${PROJECT_VERSION}"
+  COMPILE_OPTIONS -Wno-free-nonheap-object)  # g++ 16 warns falsely about CLI11's get_options
 
 attend_list_instruction_sets()
 if(sets AND NOT ATTEND_ARCH STREQUAL portable)

@@ -9,6 +9,7 @@ foreach(source IN LISTS examples)
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE attend_internal)
+  target_compile_options(${name} PRIVATE $<$<CONFIG:Release>:-O1>)  # their time goes to the kernels, which are linked in
 endforeach()
 
 # These read their data and find their model as the command does.

@@ -151,10 +151,15 @@ class Table final : public LineSource {
     const auto held = [&](const std::string& key) {
       return !key.empty() && std::ranges::count(keys, key) > 0;
     };
-    const bool same_names = held(header_keys_[text]) && std::ranges::count_if(header_keys_, held) > 1;
-    const bool text_is_name = columns_.text.accepts(keys[text]) || columns_.label.accepts(keys[text]);
-    if (!same_names && !(text_is_name && columns_.text.among(keys) && columns_.label.among(keys)))
-      return false;
+    // It has most of the header's names, or else a name where the text should be.
+    const bool same_names = held(header_keys_[text]) &&
+                            2 * std::ranges::count_if(header_keys_, held) > static_cast<Index>(width_);
+    const bool moved = keys[text] != header_keys_[text] && held(keys[text]) &&
+                       std::ranges::count(header_keys_, keys[text]) > 0;
+    const bool renamed = (columns_.text.accepts(keys[text]) || columns_.label.accepts(keys[text])) &&
+                         columns_.label.among(keys);
+    const bool names_a_text = held(header_keys_[text]) || columns_.text.among(keys);
+    if (!names_a_text || !(same_names || moved || renamed)) return false;
     throw FileError("the row is another header than that of line ", header_line_,
                     ", as where files were joined; read each file by itself, or give all the same columns");
   }

@@ -63,7 +63,7 @@ std::set<std::string> shard_names(const std::filesystem::path& index_file) {
 /// do not ask for all. It is called before a file is read, so it may fetch it.
 void visit_optional_files(const hub::Snapshot& snapshot, std::optional<Task> task,
                           const std::function<void(const std::string&, bool)>& visit) {
-  const bool encodes = task != Task::tokenize && task != Task::generate;
+  const bool encodes = !task || task == Task::embed || task == Task::rerank || task == Task::encode;
   for (const std::string name : optional_files) {
     if (name == sentence_modules_file) {
       if (encodes) visit(name, (task == Task::embed || task == Task::rerank) && !hub::offline());
@@ -100,6 +100,13 @@ std::string missing_weights(const hub::Snapshot& snapshot, const Obtain& obtain)
   return "";
 }
 
+/// A tokenizer_config.json that lists the added tokens takes the place of two older files.
+bool is_superseded(const hub::Snapshot& snapshot, const std::string& name) {
+  return (name == "special_tokens_map.json" || name == "added_tokens.json") &&
+         snapshot.has("tokenizer_config.json") &&
+         Config(File::open(snapshot.folder() / "tokenizer_config.json")).has("added_tokens_decoder");
+}
+
 /// What `task` needs that the snapshot lacks.
 std::vector<std::string> lacking_files(const hub::Snapshot& snapshot, std::optional<Task> task) {
   const Obtain has = [&](const std::string& name) { return snapshot.has(name); };
@@ -107,7 +114,8 @@ std::vector<std::string> lacking_files(const hub::Snapshot& snapshot, std::optio
   std::vector<std::string> names;
   visit_optional_files(snapshot, task, [&](const std::string& name, bool must_ask) {
     const State state = snapshot.state(name);
-    if (state == State::exists || (state == State::unknown && must_ask)) names.push_back(name);
+    if (state == State::exists ? !is_superseded(snapshot, name) : state == State::unknown && must_ask)
+      names.push_back(name);
   });
   if (!obtain_vocabulary(has)) names.emplace_back("tokenizer.json or vocab.txt");
   if (task == Task::tokenize) return names;

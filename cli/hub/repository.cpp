@@ -161,6 +161,8 @@ std::variant<RemoteFile, Absence> Repository::look_up(const std::string& commit,
     if (stated_absence_) return Absence::stated;
     listed = lists(commit, name);
     if (listed == false) return Absence::unlisted;
+    if (attempt == 0 && name == "tokenizer_config.json")  // without it, a cased model is lower-cased
+      std::this_thread::sleep_for(std::chrono::seconds(1));
   }
   if (!listed) return Absence::doubtful;
   throw Error("cannot download ", url(commit, name),

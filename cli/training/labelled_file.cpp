@@ -18,9 +18,12 @@ namespace {
                   "--label-column");
 }
 
-/// A comma makes a list. A semicolon or a bar does so if one of the parts is also a label on its own.
+/// A comma makes a list, and so does a space in brackets, as NumPy prints one. A semicolon or a bar does so
+/// if one of the parts is also a label on its own.
 bool is_label_list(const LabelName& name, const std::set<std::string>& keys) {
   if (name.spelling.contains(',')) return true;
+  if (name.spelling.starts_with('[') && name.spelling.ends_with(']') && name.spelling.contains(' '))
+    return true;
   if (name.key.find_first_of(";|") == std::string::npos) return false;
   for (std::size_t start = 0, end = 0; end != std::string::npos; start = end + 1) {
     end = name.key.find_first_of(";|", start);

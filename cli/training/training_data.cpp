@@ -1,6 +1,7 @@
 #include "training/training_data.hpp"
 
 #include <algorithm>
+#include <set>
 #include <utility>
 
 #include "data/names.hpp"
@@ -14,7 +15,7 @@ namespace {
 using LabelIndices = std::map<std::string, std::size_t>;
 
 LabelIndices match_labels(const LabelledFile& file, const std::vector<std::string>& names,
-                          Positions positions) {
+                          Positions positions, const char* way_out) {
   LabelMatcher matcher(names, positions);
   LabelIndices indices;
   std::string place;
@@ -25,7 +26,7 @@ LabelIndices match_labels(const LabelledFile& file, const std::vector<std::strin
     }
     matcher.check_complete();
   } catch (const ArgumentError& error) {
-    throw FileError(place, ": ", error.what(), "; correct the file, or list all the labels with --labels");
+    throw FileError(place, ": ", error.what(), way_out);
   }
   return indices;
 }
@@ -58,13 +59,13 @@ MatchedSet numbered(LabelledFile& file, const std::vector<std::string>& names, c
   set.label_names = names;
   set.labels.resize(file.texts.size());
   set.texts = std::move(file.texts);
-  std::map<std::pair<std::size_t, std::string>, std::string> spellings;  // by index and key
+  std::set<std::pair<std::size_t, std::string>> spellings;  // in the order of their names
   for (const LabelledFile::Label& label : file.labels) {
     const std::size_t index = indices.at(label.name.spelling);
-    spellings.try_emplace({index, label.name.key}, label.name.spelling);
+    spellings.emplace(index, label.name.spelling);
     for (const std::size_t row : label.rows) set.labels[row] = static_cast<int>(index);
   }
-  for (const auto& [label, spelling] : spellings) set.matching.push_back({spelling, names[label.first]});
+  for (const auto& [index, spelling] : spellings) set.matching.push_back({spelling, names[index]});
   return set;
 }
 
@@ -92,8 +93,9 @@ TrainingData::TrainingData(const InputOptions& input, const LabelOptions& labels
     names = fits_model ? labels.of_model : file.class_names();
     positions_ = fits_model ? LabelMatcher::positions_in_training(names) : Positions::never;
   }
-  indices_ =
-      labels.of_checkpoint.empty() ? match_labels(file, names, positions_) : match_as_resumed(file, names);
+  const char* way_out = "; correct the file, or list all the labels with --labels";
+  indices_ = labels.of_checkpoint.empty() ? match_labels(file, names, positions_, way_out)
+                                          : match_as_resumed(file, names);
   training_ = numbered(file, names, indices_);
   if (!declared) note_lone_labels(file, training_);
 
@@ -110,7 +112,12 @@ MatchedSet TrainingData::read_evaluation(const InputOptions& input) const {
   // Labels that the training file has too mean the same here, even if they are only some of its numbers.
   const bool known = std::ranges::all_of(file.spellings(),
                                          [&](const std::string& label) { return indices_.contains(label); });
-  return numbered(file, names, known ? indices_ : match_labels(file, names, positions_));
+  if (known) return numbered(file, names, indices_);
+  const char* way_out = positions_ == Positions::never
+                            ? "; correct the file, or list all the labels with --labels"
+                            : "; give the labels in this file by their names";
+  return numbered(file, names,
+                  match_labels(file, names, std::min(positions_, Positions::if_all_present), way_out));
 }
 
 }  // namespace attend::cli

@@ -2,6 +2,7 @@
 file(GLOB sources CONFIGURE_DEPENDS *_test.cpp)
 add_executable(test_cli ${sources})
 set_target_properties(test_cli PROPERTIES UNITY_BUILD ON UNITY_BUILD_BATCH_SIZE 0)
+target_compile_options(test_cli PRIVATE $<$<CONFIG:Release>:-O1>)
 target_include_directories(test_cli PRIVATE ..)
 target_compile_definitions(test_cli PRIVATE
   ATTEND_FIXTURES="${PROJECT_SOURCE_DIR}/tests/fixtures" ATTEND_COMMAND="$<TARGET_FILE:attend_cli>"

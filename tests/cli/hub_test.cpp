@@ -160,6 +160,7 @@ TEST_F(Hub, TheListOfASnapshotDownloadSaysWhichFilesThereAre) {
 
   fs::remove(snapshot() / "modules.json");
   expect_refusal(shell(embed), "modules.json", "HF_HUB_OFFLINE");
+  EXPECT_EQ(shell("attend classify a -m org/tiny").status, 0) << "a classifier does not read modules.json";
   write(cached("trees/" + commit + ".json"), "{");
   expect_embedding(online(embed), first);
 }

@@ -72,11 +72,26 @@ TEST_F(LabelCommands, ThreeNumbersStayTheirOwnNames) {
   EXPECT_THAT(train({"0", "1", "2"}, "", "base").err, HasSubstr("head is kept"));
 }
 
+TEST_F(LabelCommands, TrainDoubtsTheSameNumbersAsEvaluate) {
+  write("names.csv", "text,label\na,bad\nb,mixed\nc,good\n");
+  write("numbers.csv", "text,label\na,0\nb,1\n");
+  expect_refusal(
+      shell("attend train -m $MODELS/bert -i names.csv --labels bad,mixed,good --eval numbers.csv -o m"),
+      "numbers.csv", "ambiguous", "names");
+}
+
+TEST_F(LabelCommands, AReportShowsEachSpelling) {
+  EXPECT_EQ(reported(train({"US", "us", "uk"}), "matching"), R"({"US":"US","uk":"uk","us":"US"})");
+}
+
 TEST_F(LabelCommands, ScoresAndListsAreClassesOnlyIfDeclared) {
   expect_refusal(train({"1", "0.133", "2.5"}), "line 3", "regression", "--labels");
   expect_refusal(train({"1.1", "1.10"}), "regression");
-  for (const std::vector<std::string>& labels :
-       {std::vector<std::string>{"joy", "joy,neutral"}, {"joy", "anger|joy"}, {"1,2", "1,20"}, {"3", "1,0"}})
+  for (const std::vector<std::string>& labels : {std::vector<std::string>{"joy", "joy,neutral"},
+                                                 {"joy", "anger|joy"},
+                                                 {"1,2", "1,20"},
+                                                 {"3", "1,0"},
+                                                 {"[1]", "[1 2]"}})
     expect_refusal(train(labels), "multi-label", "--labels");
   EXPECT_EQ(reported(train({"1.10", "1.1"}, "--labels 1.1,1.10"), "matching"),
             R"({"1.1":"1.1","1.10":"1.10"})");

@@ -137,6 +137,9 @@ TEST_F(Reading, ALaterHeaderWithOtherColumnsIsAnError) {
                 fails_with("a.csv, line 3", "another header"))
         << header;
   }
+  EXPECT_THAT([&] { rows("a.csv", "id,text\n1,a\nreview,id\nb,2\n"); },
+              fails_with("line 3", "another header"));
+  EXPECT_EQ(rows("a.csv", "user,role,type,text\n7,user,text,a\n"), Rows{"a"});
   EXPECT_EQ(rows("a.csv", "kind,text,source,task\ntext,a,review,sentiment\n"), Rows{"a"});
 }
 

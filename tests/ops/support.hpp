@@ -74,7 +74,7 @@ Tensor<T, Rank> stored_tensor(const Safetensors& file, const std::string& name) 
   Shape<Rank> shape;
   shape.fill(1);
   if (entry.shape.size() > shape.size()) throw Error(name, " has the shape ", shape_text(entry.shape));
-  std::copy_backward(entry.shape.begin(), entry.shape.end(), shape.end());
+  for (std::size_t i = 1; i <= entry.shape.size(); ++i) shape[Rank - i] = entry.shape[entry.shape.size() - i];
   Tensor<T, Rank> values(shape);
   const std::string bytes = file.bytes(entry);
   if (bytes.size() != values.size() * sizeof(T)) throw Error(name, " has the type ", entry.dtype);

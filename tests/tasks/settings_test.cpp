@@ -101,6 +101,14 @@ TEST(Settings, EachFixedOneIsRefusedByNameAndTakenAtItsNeutralValue) {
   expect_fixed(normalizing_model(), Task::embed, "2/config.json", fixed_settings::normalize);
 }
 
+TEST(Settings, OfAnEmbedderThatChangeItsInputAreRefused) {
+  expect_refusal(patched(normalizing_model(), {{"sentence_bert_config.json", {{"query_length", 4}}}}),
+                 Task::embed, "query_length");
+  expect_refusal(
+      patched(normalizing_model(), {{"2/config.json", {{"module_input_name", "token_embeddings"}}}}),
+      Task::embed, "module_input_name");
+}
+
 TEST(Settings, TheManualListsEachFixedOne) {
   const std::filesystem::path page = fixture("../../docs/loading.md");
   if (!exists(page)) GTEST_SKIP() << "the manual is not beside the fixtures";

@@ -40,6 +40,9 @@ class ModelWriter {
         if (is_model_file(name.string())) earlier_.push_back(name);
       }
     });
+    if (std::error_code ignored; exists(folder_ / "adapter_config.json", ignored))
+      throw FileError(name_,
+                      " has an adapter_config.json, beside which no model loads; choose another folder");
     if (earlier_.empty()) return;
     if (std::none_of(earlier_.begin(), earlier_.end(),
                      [](const Path& p) { return is_weights(p.string()); })) {

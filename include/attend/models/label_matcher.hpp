@@ -6,6 +6,7 @@
 #include <cstdint>
 #include <map>
 #include <optional>
+#include <set>
 #include <span>
 #include <string>
 #include <string_view>
@@ -110,10 +111,12 @@ class LabelMatcher {
                         listed_names(), " they are");
   }
 
-  /// The different labels so far, in the order of their names.
+  /// Each spelling so far, in the order of their names.
   std::vector<LabelMatch> matches() const {
+    std::set<std::pair<std::size_t, std::string>> spellings;
+    for (const auto& [written, index] : indices_) spellings.emplace(index, LabelName(written).spelling);
     std::vector<LabelMatch> matches;
-    for (const auto& [use, label] : taken_) matches.push_back({label.spelling, names_[use.first]});
+    for (const auto& [index, spelling] : spellings) matches.push_back({spelling, names_[index]});
     return matches;
   }
 

@@ -52,7 +52,7 @@ class Labels {
       if (stored.empty()) {
         names_.push_back(scoring_ != Scoring::sign ? concat("LABEL_", i) : i == 0 ? "NEGATIVE" : "POSITIVE");
       } else {
-        const Json& name = names.at(std::to_string(i));
+        const Json& name = names.at(concat(i));
         names_.push_back(name.is_string() ? name.get<std::string>() : name.dump());
       }
     }

@@ -185,7 +185,7 @@ class ClassifierWeights {
     json["problem_type"] = "single_label_classification";
     json["dtype"] = json["torch_dtype"] = "float32";
     for (Index i = 0; i < label_count(); ++i) {
-      json["id2label"][std::to_string(i)] = labels_[i];
+      json["id2label"][concat(i)] = labels_[i];
       json["label2id"][labels_[i]] = i;
     }
     return json;

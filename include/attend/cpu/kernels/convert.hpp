@@ -12,7 +12,7 @@ template <class To, class From>
 void convert(Rows<To> to, Rows<const From> from) {
   using V = simd::Vec<Wide<From>>;
   const Index rows = to.shape(0), width = to.shape(1);
-  if (from.stride(1) == 1) {
+  if (from.stride(1) == 1 || width == 1) {
     const auto convert_row = [width](To* y, const From* x) {
       for (Index i = 0; i < width; i += V::size) V::load(x + i, width - i).store(y + i, width - i);
     };
