@@ -38,11 +38,10 @@ struct PairedProduct {
     }
   }
 
-  static void pack_panel(float* panel, Terms terms, const Parameter<>& weight, Index first) {
-    const Tensor<float, 2> w = weight.slice_rows(first, std::min(blocks.width, weight.rows - first)).tensor();
-    std::fill_n(panel, blocks.width * words(weight.columns), 0);
+  static void pack_panel(float* panel, Terms terms, cpu::Rows<const float> w) {
+    std::fill_n(panel, blocks.width * words(w.shape(1)), 0);
     for (Index c = 0; c < w.shape(0); ++c) {
-      for (Index i = 0; i < weight.columns; ++i) panel[place(c, i, blocks.width)] = w(c, i) / 2;
+      for (Index i = 0; i < w.shape(1); ++i) panel[place(c, i, blocks.width)] = w(c, i) / 2;
       terms.scales[c] = 2;
     }
   }

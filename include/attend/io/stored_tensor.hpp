@@ -81,7 +81,7 @@ struct StoredTensor {
     if constexpr (std::same_as<Stored, T>) {
       fetch(0, values, out);
     } else {
-      std::array<Stored, 32768 / width> buffer;
+      std::array<Stored, 65536 / width> buffer;
       for (Index done = 0, size = 0; done < values; done += size) {
         size = std::min(values - done, std::ssize(buffer));
         fetch(done, size, buffer.data());

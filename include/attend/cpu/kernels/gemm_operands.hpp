@@ -72,13 +72,24 @@ class Panels {
     const Tensor<Scalar, 2> biases = bias.tensor();
     for (Index i = 0; i < biases.size(); ++i)
       linear.terms[(3 * (i / width) + 2) * width + i % width] = biases.data()[i];
-    parallel_ranges(executor, panels.count(), width * linear.inputs, [&](Index panel, Index end) {
-      for (; panel < end; ++panel) {
-        Scalar* terms = &linear.terms[3 * panel * width];
-        P::pack_panel(linear.words.get() + panel * panels.words() * width, {terms, terms + width}, weight,
-                      panel * width);
-      }
-    });
+    // A read of a file costs a system call, so small panels are read together, in pieces that stay in cache.
+    const Index inputs = linear.inputs;
+    const Index together = std::max<Index>(32768 / std::max<Index>(width * inputs, 1), 1);
+    parallel_ranges(
+        executor, ceil_div(panels.count(), together), together * width * inputs, [&](Index piece, Index end) {
+          Scratch<Scalar> memory(together * width * inputs);
+          for (; piece < end; ++piece) {
+            const Index first = piece * together * width,
+                        count = std::min(together * width, linear.outputs - first);
+            weight.read(first, count, memory.data());
+            for (Index at = 0; at < count; at += width) {
+              Scalar* terms = &linear.terms[3 * (first + at)];
+              P::pack_panel(
+                  linear.words.get() + (first + at) * panels.words(), {terms, terms + width},
+                  Rows<const Scalar>(memory.data() + at * inputs, {std::min(width, count - at), inputs}));
+            }
+          }
+        });
   }
 
  private:

@@ -64,15 +64,16 @@ struct TileEnd {
 /// a panel, or of interleaved rows, lie in the order of the inputs, so that either can be cut into pieces.
 template <class P, class T = typename P::Scalar>
 concept PanelProduct = requires(Index n, T* packed, const T* words, RowTerms<T> terms, Rows<const T> x,
-                                const Parameter<T>& weight, Lookahead ahead, const TileEnd<T>& end) {
+                                Lookahead ahead, const TileEnd<T>& end) {
   { P::blocks } -> std::convertible_to<BlockSizes>;
   // For this many inputs: the words of a packed row, and the distance between two.
   { P::words(n) } -> std::same_as<Index>;
   { P::stride(n) } -> std::same_as<Index>;
   // A row's words and terms depend on no other row.
   P::pack_rows(packed, terms, x);
-  // The outputs from `first` become `width * words` words. Those past the last output are zeros.
-  P::pack_panel(packed, terms, weight, /*first=*/n);
+  // The weights x [outputs, inputs] of at most `width` outputs become `width * words` words, with zeros for
+  // those that are missing.
+  P::pack_panel(packed, terms, x);
   // The sums go on from those of an earlier piece, [count, width], unless that is null.
   P::multiply(end, /*rows=*/words, /*count=*/n, /*stride=*/n, /*panel=*/words, /*words=*/n, /*earlier=*/words,
               ahead);

@@ -42,15 +42,13 @@ class VectorProduct {
   }
 
   /// One vector's worth of outputs at a time is packed as rows, which then become columns.
-  static void pack_panel(Scalar* panel, RowTerms<Scalar> terms, const Parameter<Scalar>& weight,
-                         Index first) {
-    const Index inputs = weight.columns, length = words(inputs), row_stride = stride(inputs);
-    Scratch<Scalar> values(V::size * inputs), rows(V::size * row_stride);
+  static void pack_panel(Scalar* panel, RowTerms<Scalar> terms, Rows<const Scalar> weights) {
+    const auto [outputs, inputs] = weights.shape();
+    const Index length = words(inputs), row_stride = stride(inputs);
+    Scratch<Scalar> rows(V::size * row_stride);
     for (Index column = 0; column < width; column += V::size) {
-      const Index count = std::clamp<Index>(weight.rows - first - column, 0, V::size);
-      if (count > 0) weight.read(first + column, count, values.data());
-      pack_group<Operand::weights>(rows.data(), terms.from(column),
-                                   Rows<const Scalar>(values.data(), {count, inputs}));
+      const Index first = std::min(column, outputs), count = std::min(V::size, outputs - first);
+      pack_group<Operand::weights>(rows.data(), terms.from(column), weights.slice(0, first, count));
       const auto row = [&](Index r) { return rows.data() + r * row_stride; };
       pack_columns<simd::FloatDot<Scalar>>(count, row, length, panel + column, length, width);
     }
