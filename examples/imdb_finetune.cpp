@@ -24,7 +24,8 @@ int main(int argc, char** argv) try {
                              .optimizer = AdamWOptions::transformers(),  // no weight decay, no clipping
                              .head = Head::linear});  // one logit from the first token, with a BCE loss
   trainer.run([](const TrainStep& step) {
-    std::cout << "step " << step.step << " of " << step.total_steps << "  loss " << step.loss << std::endl;
+    std::cout << "step " << step.step << " of " << step.total_steps << "  loss " << step.loss << '\n'
+              << std::flush;
     return true;
   });
   if (output) trainer.save(output, false);

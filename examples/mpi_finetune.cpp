@@ -28,7 +28,7 @@ int main(int argc, char** argv) try {
   const cli::TrainingData data({.path = argv[2], .paired = true});
   ClassifierTrainer trainer(cli::model_folder(argv[1], Task::encode), data.training(), options);
   trainer.run([&](const TrainStep& step) {
-    if (leader) std::cout << "step " << step.step << "  loss " << step.loss << std::endl;
+    if (leader) std::cout << "step " << step.step << "  loss " << step.loss << '\n' << std::flush;
     return true;
   });
   if (leader) trainer.save(argv[3], false);

@@ -22,7 +22,7 @@ struct Job {
 
 /// A job that keeps what `call` returns, and turns it into numbers with `flatten` when asked.
 template <class Call, class Flatten>
-Job make_job(Call call, Flatten flatten) {
+Job make_job(const Call& call, Flatten flatten) {
   const auto result = std::make_shared<decltype(call(Texts()))>();
   return {[=](Texts texts) {
             *result = {};  // as the peers do, so that a call can use the last one's memory again

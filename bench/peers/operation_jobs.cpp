@@ -110,7 +110,7 @@ Job read_job(Index bytes, Executor& executor) {
 
 /// A job that makes a new tensor from `arguments` in each call.
 template <class Operation, class... Arguments>
-Job tensor_job(Operation operation, const Arguments&... arguments) {
+Job tensor_job(const Operation& operation, const Arguments&... arguments) {
   return make_job([=](Texts) { return operation(arguments...); }, floats);
 }
 

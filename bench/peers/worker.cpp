@@ -43,7 +43,7 @@ int main(int argc, char** argv) try {
   if (!job) job = peers::operation_job(settings, executor);
   if (!job) throw attend::Error("there is no job ", settings.get<std::string>("job"));
   for (std::string line; std::getline(std::cin, line);)
-    std::cout << answer(*job, Json::parse(line)) << std::endl;
+    std::cout << answer(*job, Json::parse(line)) << '\n' << std::flush;
 } catch (const std::exception& error) {
   std::cerr << "peers_worker: " << error.what() << '\n';
   return 1;

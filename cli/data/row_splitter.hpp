@@ -21,7 +21,7 @@ class RowSplitter {
   /// No line holds this character, so as a delimiter or a quote it means none.
   static constexpr char none = '\r';
 
-  enum class Row { complete, open, malformed };
+  enum class Row : std::uint8_t { complete, open, malformed };
 
   /// With `backslashes`, \" inside quotes is a quote, as "" is.
   RowSplitter(char delimiter, bool quotes, bool backslashes = false) : backslashes_(backslashes) {

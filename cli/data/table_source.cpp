@@ -19,7 +19,7 @@ class Table final : public LineSource {
 
   /// Spreadsheets and pandas double a quote inside quotes, R puts a backslash before it, and in GLUE's files
   /// quotes are plain text. A row that fails moves the file on to a later of these, never back.
-  enum class Quoting { doubled, backslashes, plain };
+  enum class Quoting : std::uint8_t { doubled, backslashes, plain };
 
   void parse(std::string line) override {
     if (number_ == 1 && line.size() == 5 && line.starts_with("sep=")) {  // Excel's way to give the delimiter

@@ -20,7 +20,7 @@ namespace {
 namespace fs = std::filesystem;
 
 /// `file`, once its folder exists.
-const fs::path& with_folder(const fs::path& file) {
+fs::path with_folder(const fs::path& file) {
   std::error_code error;
   fs::create_directories(file.parent_path(), error);
   if (error) {

@@ -16,7 +16,7 @@ namespace attend::cli::hub {
 bool is_plain_name(std::string_view text);
 
 /// How it is known that a model lacks a file.
-enum class Absence {
+enum class Absence : std::uint8_t {
   stated,    ///< The hub said so.
   unlisted,  ///< A bare 404, and the model's list of files agrees.
   doubtful,  ///< A bare 404 alone, which may pass.
@@ -41,7 +41,7 @@ class Cache {
 /// records that there is no such file, and trees/COMMIT.json may list all files.
 class Snapshot {
  public:
-  enum class State { cached, absent, doubtful, exists, unknown };
+  enum class State : std::uint8_t { cached, absent, doubtful, exists, unknown };
 
   Snapshot(const Cache& cache, std::string commit);
 

@@ -178,7 +178,8 @@ std::optional<bool> Repository::lists(const std::string& commit, const std::stri
       const Response response =
           follow(concat(endpoint_, "/api/models/", id_, "/tree/", commit, "?recursive=true&expand=false"), {},
                  [&](const Response&, std::string_view bytes) {
-                   if ((body += bytes).size() > 10'000'000) throw Error("the list is too long");
+                   body += bytes;
+                   if (body.size() > 10'000'000) throw Error("the list is too long");
                  });
       if (response.header("link").contains("next")) return std::nullopt;
       for (const Json& entry : parse_json(body, "the list", Json::value_t::array))

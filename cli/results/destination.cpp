@@ -83,7 +83,7 @@ void Destination::write(std::string_view bytes) {
 void Destination::rewrite_start(std::string_view bytes) const {
   if (!file_) throw FileError(target_.string(), " is not a file of its own, so its header cannot be written");
   std::fstream file(file_->temporary(), std::ios::in | std::ios::out | std::ios::binary);
-  if (!file.write(bytes.data(), std::ssize(bytes)).flush())
+  if (!(file << bytes).flush())
     throw FileError("cannot write ", file_->temporary().string(), ": ", errno_text());
 }
 

@@ -45,7 +45,7 @@ struct FullPool {
     const auto taken = machine::leave_free(0);
     try {
       while (true) blocks.push_back(stream.allocate(1 << 16));
-    } catch (const DeviceError&) {  // it is full
+    } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): it is full
     }
   }
 };

@@ -22,7 +22,7 @@ inline constexpr double unit_error = std::same_as<T, double>  ? 1e-13
                                                               : 4e-3;
 
 /// The ways in which a view's elements may lie.
-enum class Placing { dense, padded, spaced, transposed, reversed };
+enum class Placing : std::uint8_t { dense, padded, spaced, transposed, reversed };
 inline constexpr std::array placings{Placing::dense, Placing::padded, Placing::spaced, Placing::transposed,
                                      Placing::reversed};
 

@@ -36,7 +36,7 @@ class TextGeneratorTest : public ::testing::Test {
 
   /// The first few logits after `text`.
   template <class B = Cpu<>>
-  std::vector<float> logits(const std::string& text, B backend = B()) {
+  std::vector<float> logits(const std::string& text, const B& backend = B()) {
     const ModelFiles files = model.files();
     const Decoder decoder(DecoderConfig(Config(model.config, "config.json")), files, backend);
     Tensor<float, 1> all(decoder.config().vocabulary);

@@ -7,7 +7,7 @@ namespace {
 
 /// Loads the fixture `name` after `edit` has changed it.
 template <class Edit>
-auto loading_edited(const std::string& name, Edit edit) {
+auto loading_edited(const std::string& name, const Edit& edit) {
   return [=] {
     EditableModel model(name);
     edit(model);

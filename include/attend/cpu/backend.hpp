@@ -99,7 +99,7 @@ class Cpu : public SelfAttention<Cpu<T>> {
   Tensor<Scalar, 2> download(const Matrix& x) const { return Tensor<Scalar, 2>(x.view()); }
 
   template <class Forward>
-  auto serve(Forward forward) const {
+  auto serve(const Forward& forward) const {
     return [forward](const TokenBatch& batch) { return Tensor<Scalar, 2>(forward(batch).view()); };
   }
 

@@ -96,7 +96,7 @@ class Cuda : public SelfAttention<Cuda<T>> {
   /// A small batch is bound by its launches, so it runs as a graph. `forward` gives a row for each token or
   /// for each sequence.
   template <class Forward>
-  auto serve(Forward forward) const {
+  auto serve(const Forward& forward) const {
     return [forward, self = *this, graphs = cuda::Graphs(stream_)](const TokenBatch& batch) {
       constexpr Index most_tokens = 4096;
       if (batch.tokens() > most_tokens) return self.download(forward(batch));
@@ -113,7 +113,7 @@ class Cuda : public SelfAttention<Cuda<T>> {
 
   /// The same for several batches. All are queued before any is awaited, so the GPU never waits for the host.
   template <class Forward>
-  auto serve_all(Forward forward) const {
+  auto serve_all(const Forward& forward) const {
     return [forward, self = *this](std::span<const TokenBatch> batches) {
       std::vector<Matrix> queued;
       for (const TokenBatch& batch : batches) queued.push_back(forward(batch));

@@ -78,7 +78,7 @@ auto const_view(const X& x) {
 }
 
 /// The stream of them all. Work on two streams would race.
-const Stream& shared_stream(const char* op, const Stream& stream, const auto&... views) {
+Stream shared_stream(const char* op, const Stream& stream, const auto&... views) {
   if (((views.stream() == stream) && ...)) return stream;
   throw ArgumentError(op, ": its arguments are on different streams");
 }

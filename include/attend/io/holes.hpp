@@ -81,7 +81,7 @@ struct HoleFinder {
 
   /// Whether the first zero of `row` starts a hole. [begin, end) holds the rows around it, if there are any.
   template <class Iterator>
-  bool starts_hole(Iterator begin, Iterator row, Iterator end) const {
+  bool starts_hole(const Iterator& begin, const Iterator& row, const Iterator& end) const {
     const Iterator edge = std::find(row, row + columns, 0);
     if (edge == row || edge == row + columns) return false;
     const Iterator limit = edge + std::min<Index>(end - edge, columns);

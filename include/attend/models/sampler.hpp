@@ -54,7 +54,8 @@ class Sampler {
 
     double rest = total * static_cast<double>(engine_() >> 11) * 0x1p-53;
     for (const Candidate& c : candidates_) {
-      if ((rest -= c.weight) < 0) return c.id;
+      rest -= c.weight;
+      if (rest < 0) return c.id;
     }
     return static_cast<TokenId>(best - logits.begin());  // rounding left a sliver
   }

@@ -151,7 +151,7 @@ class RopeAttention {
   }
 
   /// From [Q | K | V] to the heads' contexts, each with a row for every token of the batch.
-  Matrix mix(Matrix qkv, Index batch, Index length, AttentionOptions options, Cache* cache) const {
+  Matrix mix(const Matrix& qkv, Index batch, Index length, AttentionOptions options, Cache* cache) const {
     const Index heads = config_.num_heads, kv_heads = config_.kv_heads;
     const auto all = qkv.heads(0, heads + 2 * kv_heads, config_.head_size, batch, length);
     const auto q = all.slice(1, 0, heads);
@@ -169,7 +169,7 @@ class RopeAttention {
     backend_.rope(all.slice(1, 0, heads + kv_heads), cos, sin, config_.rope.interleaved);
     if (!cache) return backend_.grouped_attention(q, k, v, options);
     if constexpr (InferenceBackend<B>) {
-      return cache->append(backend_, k.shape(), [&](auto all_keys, auto all_values) {
+      return cache->append(backend_, k.shape(), [&](const auto& all_keys, const auto& all_values) {
         backend_.copy(k, all_keys.slice(2, past, length));
         backend_.copy(v, all_values.slice(2, past, length));
         return backend_.grouped_attention(q, all_keys, all_values, options);

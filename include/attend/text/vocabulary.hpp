@@ -84,7 +84,7 @@ class Vocabulary {
 
   [[gnu::always_inline]] Probe probe(std::string_view token) const {
     const std::size_t size = token.size();
-    const Head key = head(token.data(), size);
+    const Head key = head(token.data(), size);  // NOLINT(bugprone-suspicious-stringview-data-usage)
     std::uint64_t hash = mix(key.low + key.high * 0xD6E8FEB86659FD93);
     for (std::size_t i = padding; i < size; ++i) hash = mix(hash + static_cast<unsigned char>(token[i]));
     const std::uint32_t tag = static_cast<std::uint32_t>(hash >> 32) & ~id_mask;

@@ -42,7 +42,8 @@ class StreamAttention {
       }
       for (Index i = 0; i < Values; i += line) {
         simd::prefetch(row + at);
-        if ((at += line) >= size) at = 0, row += stride;
+        at += line;
+        if (at >= size) at = 0, row += stride;
       }
     }
   };

@@ -102,7 +102,7 @@ class Queue {
   void free(void* memory) const noexcept try {
     const OnDevice current(device);
     if (memory != nullptr) check(cudaFreeAsync(memory, stream), "freeing memory");
-  } catch (const DeviceError&) {  // as for a Destroyer
+  } catch (const DeviceError&) {  // NOLINT(bugprone-empty-catch): as for a Destroyer
   }
 
   int device = 0;
