@@ -52,7 +52,9 @@ if(ATTEND_BUILD_EXAMPLES OR ATTEND_BUILD_TESTS OR ATTEND_BUILD_BENCHMARKS)
   include(cmake/own-programs.cmake)
 endif()
 attend_add_portable(${PROJECT_SOURCE_DIR}/src ${attend_own_flags})  # it is compiled only if something links it
-if(ATTEND_ARCH STREQUAL portable AND NOT TARGET attend::portable)
+if(TARGET attend_portable)
+  add_library(attend::portable ALIAS attend_portable)
+elseif(ATTEND_ARCH STREQUAL portable)
   message(FATAL_ERROR "ATTEND_ARCH=portable needs x86-64 or aarch64, ELF objects as on Linux, and objcopy")
 endif()
 

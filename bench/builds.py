@@ -1,4 +1,4 @@
-"""Time builds of the command in turns, as whole processes, and print each one's speed relative to the first.
+"""Time builds of the command in turns, as whole processes, and compare each one's best time with the first's.
 
 python3 bench/builds.py --data DATA build/bin/attend build-portable/bin/attend
 """
@@ -8,7 +8,6 @@ import csv
 import gzip
 import itertools
 import shlex
-import statistics
 import subprocess
 import tempfile
 import time
@@ -74,10 +73,8 @@ def main() -> None:
                 for place in range(len(commands)):
                     which = (turn + place) % len(commands)
                     times[which].append(seconds(commands[which] + arguments))
-            ratios = [
-                statistics.median(a / b for a, b in zip(times[0], own, strict=True)) for own in times[1:]
-            ]
-            cells = [name, f"{1000 * statistics.median(times[0]):.1f}", *(f"{r:.2f}" for r in ratios)]
+            first, *others = map(min, times)  # a busy host only ever adds time
+            cells = [name, f"{1000 * first:.1f}", *(f"{first / other:.2f}" for other in others)]
             print("|", " | ".join(cells), "|", flush=True)
 
 

@@ -1,4 +1,4 @@
-# attend::cuda, the one compiled part. With it, attend::attend links it and the task classes may choose a GPU.
+# attend::cuda, the CUDA kernels. With it, attend::attend links it and the task classes may choose a GPU.
 
 # Ampere, and its PTX for every later GPU; and Hopper with its own matrix instructions.
 set(ATTEND_CUDA_ARCHITECTURES "80;90a-real" CACHE STRING "The GPUs to compile for, as in CUDA_ARCHITECTURES")

@@ -25,7 +25,8 @@ endmacro()
 function(attend_kernel_unit name source)
   add_library(${name} OBJECT EXCLUDE_FROM_ALL ${source})
   set_target_properties(${name} PROPERTIES
-    POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF CXX_SCAN_FOR_MODULES OFF)
+    POSITION_INDEPENDENT_CODE ON INTERPROCEDURAL_OPTIMIZATION OFF UNITY_BUILD OFF CXX_SCAN_FOR_MODULES OFF
+    AUTOMOC OFF AUTOUIC OFF AUTORCC OFF)
   target_link_libraries(${name} PRIVATE attend::attend)
   target_compile_options(${name} PRIVATE $<$<NOT:$<CONFIG:None>>:-O3> -fno-lto ${ARGN})
 endfunction()
@@ -42,7 +43,7 @@ function(attend_sealed_object result unit entry)
       --keep-global-symbol=${entry} "--keep-global-symbol=_ZT[IS]*" $<TARGET_OBJECTS:${unit}> ${entry}.o)
 endfunction()
 
-# Defines the target where it can be built. Further arguments are flags for its files.
+# Defines the target attend_portable where it can be built. Further arguments are flags for its files.
 function(attend_add_portable sources)
   attend_list_instruction_sets()
   if(NOT sets OR NOT CMAKE_EXECUTABLE_FORMAT STREQUAL ELF OR NOT CMAKE_OBJCOPY)
@@ -71,8 +72,8 @@ function(attend_add_portable sources)
   set_target_properties(${entries} attend_choose PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
   add_library(attend_portable STATIC EXCLUDE_FROM_ALL ${objects} $<TARGET_OBJECTS:attend_choose>)
-  add_library(attend::portable ALIAS attend_portable)
-  set_target_properties(attend_portable PROPERTIES EXPORT_NAME portable LINKER_LANGUAGE CXX)
+  set_target_properties(attend_portable PROPERTIES EXPORT_NAME portable LINKER_LANGUAGE CXX
+    AUTOMOC OFF AUTOUIC OFF AUTORCC OFF)
   target_compile_definitions(attend_portable INTERFACE ATTEND_COMPILED_KERNELS)
   target_link_libraries(attend_portable INTERFACE attend::attend)
 endfunction()

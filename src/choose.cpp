@@ -33,7 +33,12 @@ Index highest_rank() {
 }  // namespace
 }  // namespace attend
 
-extern "C" const void* attend_choose_kernels(bool plain_product) {
+extern "C" const void* attend_choose_kernels(std::size_t layout, bool plain_product) {
+  if (layout != attend::cpu::table_layout) {
+    throw attend::Error(
+        "attend::portable was built from other headers than this program, or in another mode of ",
+        "the standard library, such as _GLIBCXX_DEBUG; build both alike");
+  }
   const attend::processor::Features usable = attend::processor::usable();
   const attend::Index highest = attend::highest_rank();
   const Entry entries[] = {ATTEND_ENTRIES};

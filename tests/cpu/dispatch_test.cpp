@@ -11,6 +11,10 @@ TEST(Dispatch, ChoosesKernelsThatThisMachineRuns) {
   EXPECT_EQ(cpu::table<cpu::KernelFacts>().needs & ~processor::usable(), 0U);
 }
 
+TEST(Dispatch, RefusesACallerWithAnotherLayout) {
+  EXPECT_THROW(attend_choose_kernels(cpu::table_layout + 8, false), Error);
+}
+
 TEST(Dispatch, ChoosesTheSetThatTheScriptExpects) {
   const char* expected = std::getenv("ATTEND_EXPECTED_ISA");
   if (!expected) GTEST_SKIP() << "scripts/check-portable runs this for each instruction set";

@@ -5,7 +5,7 @@
 
 #ifdef ATTEND_COMPILED_KERNELS
 /// The `Table` of the best instruction set that may run. Each file has that type in a namespace of its own.
-extern "C" const void* attend_choose_kernels(bool plain_product);
+extern "C" const void* attend_choose_kernels(std::size_t layout, bool plain_product);
 #else
 #include "attend/cpu/kernels/fill.hpp"
 #endif
@@ -16,7 +16,8 @@ namespace attend::inline ATTEND_ISA::cpu {
 template <class Section>
 const Section& table() {
 #ifdef ATTEND_COMPILED_KERNELS
-  static const Table& chosen = *static_cast<const Table*>(attend_choose_kernels(ATTEND_WANTS_PLAIN_PRODUCT));
+  static const Table& chosen =
+      *static_cast<const Table*>(attend_choose_kernels(table_layout, ATTEND_WANTS_PLAIN_PRODUCT));
   return chosen;
 #else
   static constexpr Section section;

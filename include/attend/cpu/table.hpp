@@ -208,4 +208,8 @@ struct Table : KernelFacts,
                ForEachReal<TrainingKernels>,
                OptimizerKernels<float> {};
 
+/// Sizes that differ between versions of the table, and between modes of the standard library. A caller and
+/// its compiled kernels must agree on them.
+inline constexpr std::size_t table_layout = sizeof(Table) << 16 | sizeof(Linear<float>);
+
 }  // namespace attend::inline ATTEND_ISA::cpu

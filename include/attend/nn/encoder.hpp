@@ -30,7 +30,6 @@ class Encoder {
     // Most of the rounding error in an embedding comes from the last third of the layers.
     const Index fine = output == EncoderOutput::all_tokens ? ceil_div(config.layers, 3) : 0;
     for (Index i = 0; i < config.layers; ++i) {
-      // Dropped once it is packed, which frees the file's pages.
       EncoderLayerParameters layer = std::move(parameters.layers[i]);
       if constexpr (folds) layer.fold(config.heads, backend_.executor());
       add_layer(layer, i >= config.layers - fine,

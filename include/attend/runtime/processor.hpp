@@ -21,20 +21,23 @@ using Features = std::uint64_t;
 
 /// The words in which the machine reports its features, and the kinds of register that the system saves.
 struct Report {
-  std::uint64_t words[6]{};
+  std::uint64_t words[7]{};
   std::uint64_t saved_registers = 0;
 };
 
 struct Feature {
   const char* name;
-  const char* macro;  ///< "1" if the compiler may use the feature
+  const char* macro;  ///< expanded: its own name, unless the compiler may use the feature
   int word, bit;
   std::uint64_t registers = 0;
+
+  constexpr bool is_compiled() const { return macro[0] != '_'; }
 };
 
 #if defined(__x86_64__)
 
-// The words are ECX of leaf 1, EBX, ECX and EDX of leaf 7, EAX of leaf 7.1, and ECX of leaf 0x80000001.
+// The words are ECX of leaf 1, EBX, ECX and EDX of leaf 7, EAX of leaf 7.1, ECX of leaf 0x80000001, and EDX
+// of leaf 7.1.
 inline constexpr std::uint64_t ymm = 0x06, zmm = 0xE6;
 constexpr Feature features[] = {
     {"sse3", ATTEND_QUOTE(__SSE3__), 0, 0},
@@ -64,6 +67,7 @@ constexpr Feature features[] = {
     {"avx512fp16", ATTEND_QUOTE(__AVX512FP16__), 3, 23, zmm},
     {"gfni", ATTEND_QUOTE(__GFNI__), 2, 8},
     {"sse4a", ATTEND_QUOTE(__SSE4A__), 5, 6},
+    {"apx", ATTEND_QUOTE(__APX_F__), 6, 21, 0x80000},
 };
 
 inline Report ask_machine() {
@@ -74,10 +78,10 @@ inline Report ask_machine() {
     __get_cpuid_count(number, part, &r.a, &r.b, &r.c, &r.d);
     return r;
   };
-  const auto basic = leaf(1, 0), wide = leaf(7, 0);
+  const auto basic = leaf(1, 0), wide = leaf(7, 0), later = wide.a > 0 ? leaf(7, 1) : decltype(wide){};
   unsigned saved = 0;
   if ((basic.c & bit_OSXSAVE) != 0) asm volatile("xgetbv" : "=a"(saved) : "c"(0) : "edx");
-  return {{basic.c, wide.b, wide.c, wide.d, wide.a > 0 ? leaf(7, 1).a : 0, leaf(0x80000001, 0).c}, saved};
+  return {{basic.c, wide.b, wide.c, wide.d, later.a, leaf(0x80000001, 0).c, later.d}, saved};
 }
 
 #else
@@ -88,6 +92,8 @@ constexpr Feature features[] = {
     {"lse", ATTEND_QUOTE(__ARM_FEATURE_ATOMICS), 0, 8},
     {"dotprod", ATTEND_QUOTE(__ARM_FEATURE_DOTPROD), 0, 20},
     {"sve", ATTEND_QUOTE(__ARM_FEATURE_SVE), 0, 22},
+    {"rcpc", ATTEND_QUOTE(__ARM_FEATURE_RCPC), 0, 15},
+    {"sve2", ATTEND_QUOTE(__ARM_FEATURE_SVE2), 1, 1},
     {"i8mm", ATTEND_QUOTE(__ARM_FEATURE_MATMUL_INT8), 1, 13},
     {"bf16", ATTEND_QUOTE(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC), 1, 14},
 };
@@ -97,7 +103,7 @@ inline Report ask_machine() {
   return {{getauxval(AT_HWCAP), getauxval(AT_HWCAP2)}};
 #else
   Report report;  // there is nobody to ask, so the flags are believed
-  for (const Feature& f : features) report.words[f.word] |= std::uint64_t{f.macro[0] == '1'} << f.bit;
+  for (const Feature& f : features) report.words[f.word] |= std::uint64_t{f.is_compiled()} << f.bit;
   return report;
 #endif
 }
@@ -111,7 +117,7 @@ constexpr Features features_where(const auto& holds) {
 }
 
 consteval Features compiled_for() {
-  return features_where([](const Feature& f) { return f.macro[0] == '1'; });
+  return features_where([](const Feature& f) { return f.is_compiled(); });
 }
 
 /// An instruction that uses wide registers is of no use unless the system saves them.
