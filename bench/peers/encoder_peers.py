@@ -216,18 +216,25 @@ class Checkpoint:
         return self.options.converted(self.folder, name, convert) / "model.xml"
 
     def onnx_in(self, precision: str) -> Path:
-        """int8 is dynamic quantization."""
+        """int8 is dynamic quantization. Without VNNI its sums saturate, unless the weights have 7 bits."""
+        reduced = "vnni" not in Path("/proc/cpuinfo").read_text()
 
         def convert(target: Path) -> None:
             from onnxruntime.quantization import quantize_dynamic
 
             untyped_is_float = {"DefaultTensorType": 1}  # the fused operators have no shape inference
             for file in self.onnx.glob("*.onnx"):
-                quantize_dynamic(file, target / file.name, per_channel=True, extra_options=untyped_is_float)
+                quantize_dynamic(
+                    file,
+                    target / file.name,
+                    per_channel=True,
+                    reduce_range=reduced,
+                    extra_options=untyped_is_float,
+                )
 
         if precision != "int8":
             return self.onnx
-        return self.options.converted(self.folder, f"{self.onnx.name}-int8", convert)
+        return self.options.converted(self.folder, f"{self.onnx.name}-int{8 - reduced}", convert)
 
     @cached_property
     def ctranslate2(self) -> Path:
