@@ -3,7 +3,6 @@
 #   FETCHED   dependencies that attend is not to find. It gets copies from the folders EIGEN and JSON instead.
 #   CUDA      an architecture, to build attend with its CUDA back end
 #   PORTABLE  links attend::portable. To be quick, that is compiled without optimization and for two instruction sets.
-#   ARCHIVE   a package to use, in place of one that is made here
 # Lists are separated by commas.
 include(${CMAKE_CURRENT_LIST_DIR}/support.cmake)
 string(REPLACE , ";" WAYS "${WAYS}")
@@ -76,18 +75,16 @@ function(unpack_archive)
     return()
   endif()
   set(source ${work}/packing)
-  if(NOT ARCHIVE)
-    # pkg-config needs the compiled library. CMake also takes a package without it, and compiles it.
-    if(PORTABLE AND "PkgConfig" IN_LIST WAYS)
-      list(APPEND options -DATTEND_ARCH=portable)
-    endif()
-    copy_attend(${source})
-    run(${CMAKE_COMMAND} -S ${source} -B ${source}/build ${options}
-      -DATTEND_BUILD_EXAMPLES=OFF -DATTEND_BUILD_TESTS=OFF -DATTEND_BUILD_BENCHMARKS=OFF)
-    run(${CMAKE_COMMAND} --build ${source}/build --target package)
-    file(GLOB ARCHIVE ${source}/build/attend-*.tar.gz)
+  # pkg-config needs the compiled library. CMake also takes a package without it, and compiles it.
+  if(PORTABLE AND "PkgConfig" IN_LIST WAYS)
+    list(APPEND options -DATTEND_ARCH=portable)
   endif()
-  file(ARCHIVE_EXTRACT INPUT ${ARCHIVE} DESTINATION ${source}/unpacked)
+  copy_attend(${source})
+  run(${CMAKE_COMMAND} -S ${source} -B ${source}/build ${options}
+    -DATTEND_BUILD_EXAMPLES=OFF -DATTEND_BUILD_TESTS=OFF -DATTEND_BUILD_BENCHMARKS=OFF)
+  run(${CMAKE_COMMAND} --build ${source}/build --target package)
+  file(GLOB archive ${source}/build/attend-*.tar.gz)
+  file(ARCHIVE_EXTRACT INPUT ${archive} DESTINATION ${source}/unpacked)
   file(GLOB unpacked ${source}/unpacked/*)
   file(RENAME ${unpacked} ${prefix})
   file(REMOVE_RECURSE ${source} ${work}/Eigen3 ${work}/nlohmann_json)

@@ -228,9 +228,9 @@ TEST(ModelWriter, RefusesWhatIsNotAModel) {
   EXPECT_THAT([&] { ModelWriter(file, true); }, fails_with(file.string(), "Not a directory"));
   EXPECT_THAT([&] { ModelWriter(file / "below", true); }, fails_with("Not a directory"));
   EXPECT_THAT([] { ModelWriter("", true); }, fails_with("empty path"));
+  EXPECT_EQ(listing(dir.path()), (Listing{{"config.json", "mine"}}));
   dir.write("adapter_config.json", "{}");
   EXPECT_THAT([&] { ModelWriter(dir.path(), true); }, fails_with("adapter_config.json"));
-  EXPECT_EQ(listing(dir.path()), (Listing{{"config.json", "mine"}}));
 }
 
 }  // namespace
