@@ -13,7 +13,7 @@ endif()
 # This project's flags alone, for a program that compiles its kernels from the headers as a user's does.
 add_library(attend_flags INTERFACE)
 target_compile_options(attend_flags INTERFACE ${attend_own_flags})
-target_link_options(attend_flags INTERFACE $<$<BOOL:${ATTEND_SANITIZE}>:-fsanitize=${ATTEND_SANITIZE}>)
+target_link_options(attend_flags INTERFACE ${attend_own_flags})
 
 # What the command, tests, benchmarks and examples link. They share one compilation of the kernels.
 add_library(attend_internal INTERFACE)
