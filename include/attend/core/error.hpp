@@ -51,7 +51,7 @@ std::string comma_separated(const Items& items, Part part = {}) {
   std::string text;
   const char* gap = "";
   for (const auto& item : items) {
-    text += concat(gap, std::invoke(part, item));
+    text += attend::concat(gap, std::invoke(part, item));
     gap = ", ";
   }
   return text;
@@ -66,7 +66,7 @@ std::string comma_separated(const Items& items, Part part = {}) {
 class Error : public std::runtime_error {
  public:
   template <class... Parts>
-  explicit Error(const Parts&... parts) : std::runtime_error(concat(parts...)) {}
+  explicit Error(const Parts&... parts) : std::runtime_error(attend::concat(parts...)) {}
 };
 
 /// The arguments of a call do not fit each other: shapes, ids or options.
