@@ -50,6 +50,7 @@ int run(int argc, char** argv) {
     add_pair_column(command, input);
     add_table_output(command, options.output);
     add_windows(command, windows);
+    add_recheck(command, options.load);
     command.callback([&] { classify(options, input, windows); });
   });
   add_command("evaluate", "Score a classifier on labelled texts", default_classifier, [&](CLI::App& command) {
@@ -59,6 +60,7 @@ int run(int argc, char** argv) {
     command.add_option("-o,--output", options.output.path,
                        "Write each prediction to this .csv, .tsv or .jsonl file");
     add_windows(command, windows);
+    add_recheck(command, options.load);
     command.callback([&] { evaluate(options, input, labels, windows); });
   });
   add_command("embed", "Turn each text into a vector", default_embedder, [&](CLI::App& command) {
@@ -81,6 +83,7 @@ int run(int argc, char** argv) {
                     .add_option("-o,--output", options.output.path, "The HTML file to write, or - for stdout")
                     ->required();
                 add_prompt(command, prompt);
+                add_recheck(command, options.load);
                 command.callback([&] { explain(options, input, prompt); });
               });
   add_command("train", "Fine-tune a classifier on labelled texts", default_encoder, [&](CLI::App& command) {

@@ -113,6 +113,11 @@ inline void add_windows(CLI::App& command, ClassifyOptions& flags) {
       ->needs("--windows");
 }
 
+inline void add_recheck(CLI::App& command, LoadOptions& load) {
+  command.add_flag_callback(
+      "--no-recheck", [&load] { load.recheck = false; }, "In int8, do not run close calls again in int16");
+}
+
 inline void add_prompt(CLI::App& command, EmbedOptions& flags) {
   command.add_option("--prompt", flags.prompt, "Goes in front of each text, such as \"query: \"");
   command.add_option("--prompt-name", flags.prompt_name, "One of the model's own prompts")

@@ -29,6 +29,8 @@ struct LoadOptions {
   int threads = 0;
   /// Runs the model on the host's threads instead.
   std::shared_ptr<Executor> executor{};
+  /// An int8 classifier runs a text again in int16 if rounding may have changed its label.
+  bool recheck = true;
 
   std::shared_ptr<Executor> make_executor() const {
     if (executor) return executor;
