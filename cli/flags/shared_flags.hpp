@@ -20,7 +20,7 @@ inline void add_common(CLI::App& command, CommonOptions& options, const std::str
   std::vector precisions(precision_names.begin(), precision_names.end());
   if (command.get_name() == "train") {
     std::erase_if(precisions, [](const auto& named) {
-      return named.second != Precision::fp32 && named.second != Precision::bf16;
+      return named.second == Precision::fp16 || named.second == Precision::int8;
     });
   }
   add_choice(command, "--precision", options.load.precision, "The precision of the products", precisions);

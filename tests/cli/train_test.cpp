@@ -110,6 +110,7 @@ TEST_F(TrainCommand, HeedsEveryFlagOfTheRecipeButNotTheThreads) {
   // Without an instruction of its own, bf16 may be computed in fp32.
   const bool bf16_differs = trained("--precision bf16") != usual;
   EXPECT_TRUE(bf16_differs || !build_info().fast_bf16);
+  EXPECT_EQ(trained("--precision int16") != usual, build_info().fast_int16);
 }
 
 TEST_F(TrainCommand, PointsAtALabelThatOccursOnce) {
@@ -133,7 +134,7 @@ TEST_F(TrainCommand, RefusesBadInputBeforeTheFirstStep) {
   refused(train("-o model", "missing.csv"), "missing.csv, line 4", "label");
   write("mixed.csv", "text,label\na,0\nb,n/a\nc,1\n");
   refused(train("-o model", "mixed.csv"), "mixed.csv, line 3", "n/a", "--labels");
-  refused(train("-o model --precision int8"), "--precision", "{fp32,bf16}");
+  refused(train("-o model --precision int8"), "--precision", "{fp32,bf16,int16}");
   refused(train("-o model", "one.csv"), "one.csv, line 2", "two classes");
   refused(train("-o model", "empty.csv"), "empty.csv holds no texts");
   refused(train("-o model --eval other.csv", "two.csv"), "other.csv, line 3", "\"z\"", "x, y");

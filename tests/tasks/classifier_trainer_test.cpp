@@ -1,15 +1,45 @@
-// What the trainer refuses. Its runs are tested in tests/backend.
+// What the trainer refuses, and int16, which only the CPU has. Its other runs are tested in tests/backend.
+#include "attend/cpu/build_info.hpp"
 #include "tasks/training_run.hpp"
 
 namespace attend::testing {
 namespace {
 
-TEST(ClassifierTrainer, RefusesAnIntegerPrecision) {
-  for (const Precision precision : {Precision::int16, Precision::int8}) {
+TEST(ClassifierTrainer, RefusesAPrecisionThatCannotTrain) {
+  for (const Precision precision : {Precision::fp16, Precision::int8}) {
     auto run = TrainingRun::random("bert");
     run.options.load.precision = precision;
-    EXPECT_THAT([&] { run.finish(); }, fails_with("fp32 or bf16"));
+    EXPECT_THAT([&] { run.start(); }, fails_with("fp32, bf16 or int16"));
   }
+}
+
+TEST(ClassifierTrainer, TenInt16StepsTrackPyTorchInFp32) {
+  for (const char* name : {"distilbert", "bert", "roberta", "distilbert-linear-head", "bert-linear-head"}) {
+    TrainingRun run(name);
+    run.options.load.precision = Precision::int16;
+    EXPECT_THAT(run.finish().losses(), ::testing::Pointwise(::testing::DoubleNear(0.02), run.losses)) << name;
+  }
+}
+
+TEST(ClassifierTrainer, Int16ResumesToTheSameBitsOnAnyThreads) {
+  const TempDir dir;
+  const auto file = dir.path() / "checkpoint";
+  auto run = TrainingRun::random("bert");
+  run.options.load = {.precision = Precision::int16, .threads = 1};
+  ClassifierTrainer unbroken = run.start();
+  unbroken.run([](const TrainStep& step) { return step.step < 4; });
+  unbroken.save_checkpoint(file);
+  EXPECT_TRUE(unbroken.run());
+  for (const int threads : {1, 2, 5}) {
+    run.options.load.threads = threads;
+    ClassifierTrainer resumed = run.start();
+    resumed.resume(file);
+    EXPECT_TRUE(resumed.run());
+    EXPECT_TRUE(saved_weights(resumed) == saved_weights(unbroken)) << threads;
+  }
+  // Without an instruction of its own, int16 is computed in fp32.
+  run.options.load = {.device = Device::cpu};
+  EXPECT_EQ(run.finish().losses() != unbroken.losses(), build_info().fast_int16);
 }
 
 TEST(ClassifierTrainer, ResumeRefusesAnotherRun) {

@@ -154,12 +154,9 @@ struct GradientPart {
   Rows<T> gradient;
 };
 
-/// The steps of backend/training.hpp, with products in the type M.
-template <class M>
-struct TrainingKernels {
-  constexpr TrainingKernels();
-
-  using T = Wide<M>;
+/// The steps of backend/training.hpp, for a model whose activations are of type T.
+template <class T>
+struct TrainingSteps {
   using Parts = std::span<const GradientPart<T>>;
 
   void (*finish)(Rows<T> y, Rows<const T> z, const Finishing<T>&, Executor&);
@@ -167,7 +164,16 @@ struct TrainingKernels {
   void (*linear_backward)(Parts weights, Parts biases, Rows<const T> x, Rows<const T> dz, Executor&);
   void (*normalize_backward)(Rows<T> gradient, T* gain_gradient, T* bias_gradient, Rows<const T> x,
                              const NormTerms<T>&, Executor&);
+  void (*attend)(const AttentionProblem<T>&, Executor&);  ///< with the rounding that the next one repeats
   void (*attention_backward)(const AttentionGradients<T>&, const AttentionProblem<T>&, Executor&);
+};
+
+/// Those that multiply in the type M. With an integer M, attention multiplies in float.
+template <class M>
+struct TrainingKernels : TrainingSteps<Wide<M>> {
+  constexpr TrainingKernels();
+
+  using Attended = std::conditional_t<Real<M>, M, float>;
 };
 
 /// `size` values of one variable, with what AdamW keeps of them.
@@ -206,6 +212,7 @@ struct Table : KernelFacts,
                ProductKernels<std::int16_t>,
                ProductKernels<std::int8_t>,
                ForEachReal<TrainingKernels>,
+               TrainingKernels<std::int16_t>,
                OptimizerKernels<float> {};
 
 /// Sizes that differ between versions of the table, and between modes of the standard library. A caller and

@@ -13,6 +13,15 @@
 #include "attend/cpu/losses.hpp"
 
 namespace attend::inline ATTEND_ISA {
+namespace cpu {
+
+/// M is a real type or std::int16_t.
+template <Multiplicand M>
+const TrainingSteps<Wide<M>>& training_steps() {
+  return table<TrainingKernels<M>>();
+}
+
+}  // namespace cpu
 
 /// The steps that `Recording` takes on the CPU (see backend/training.hpp). With T = bfloat16 only the
 /// products are narrow.
@@ -38,7 +47,9 @@ class CpuTraining : public Cpu<T> {
     Packed forward{}, backward{};
   };
 
-  explicit CpuTraining(Base backend) : Base(std::move(backend)) {}
+  /// The forward product and the input's gradient use the back end's products, and all else uses `steps`.
+  explicit CpuTraining(Base backend, const cpu::TrainingSteps<Scalar>& steps = cpu::training_steps<T>())
+      : Base(std::move(backend)), steps_(steps) {}
 
   static Parameter<Scalar> hold(const Parameter<Scalar>& parameter) { return parameter; }
 
@@ -65,7 +76,7 @@ class CpuTraining : public Cpu<T> {
   }
 
   void finish(Matrix& y, const Matrix& x, const Epilogue<Matrix, Dropout>& e) const {
-    kernels().finish(y.view(), x.view(), Base::finishing(e), executor());
+    steps_.finish(y.view(), x.view(), Base::finishing(e), executor());
   }
 
   Matrix product(const Matrix& x, Weights& w, const Matrix* residual) const {
@@ -76,22 +87,14 @@ class CpuTraining : public Cpu<T> {
   void linear_backward(const Matrix& x, Weights& w, const Matrix& z, const Epilogue<Matrix, Dropout>& e,
                        const Matrix& dy, Matrix& dz) const {
     if (!e.only_adds())
-      kernels().finish_backward(dz.view(), dy.view(), z.view(), Base::finishing(e), executor());
+      steps_.finish_backward(dz.view(), dy.view(), z.view(), Base::finishing(e), executor());
     if (!w.weight.trainable() && !w.bias.trainable()) return;
-    kernels().linear_backward(trained_parts(w.weight, w.weight.columns), trained_parts(w.bias, 1), x.view(),
-                              dz.view(), executor());
+    steps_.linear_backward(trained_parts(w.weight, w.weight.columns), trained_parts(w.bias, 1), x.view(),
+                           dz.view(), executor());
   }
 
   Matrix input_gradient(const Matrix& dz, Weights& w, const Matrix* addend) const {
-    if (is_stale(w.backward, w)) {
-      const bool whole = w.weight.variables.size() == 1;
-      const Tensor<Scalar, 2> stacked = whole ? Tensor<Scalar, 2>() : w.weight.tensor();
-      const auto columns = (whole ? w.weight.variables.front()->values() : stacked.view()).transpose();
-      const auto read = [columns](Index first, Index count, Scalar* out) {
-        cpu::copy_transposed<Scalar>(columns.slice(0, first, count), {out, {count, columns.shape(1)}});
-      };
-      refresh(w.backward, w, {columns.shape(0), columns.shape(1), read}, {});
-    }
+    if (is_stale(w.backward, w)) refresh_backward(w);
     return Base::linear(dz, w.backward.panels, {.residual = addend});
   }
 
@@ -100,9 +103,9 @@ class CpuTraining : public Cpu<T> {
   }
 
   void norm_backward(const Matrix& x, const NormParameters<Scalar>& w, Matrix& dy) const {
-    kernels().normalize_backward(
-        dy.view(), gradient_of(w.gain), gradient_of(w.bias), x.view(),
-        {w.gain.tensor().data(), nullptr, static_cast<Scalar>(w.epsilon), w.centered}, executor());
+    steps_.normalize_backward(dy.view(), gradient_of(w.gain), gradient_of(w.bias), x.view(),
+                              {w.gain.tensor().data(), nullptr, static_cast<Scalar>(w.epsilon), w.centered},
+                              executor());
   }
 
   auto attend(const Heads& q, const Heads& k, const Heads& v, const Heads& out,
@@ -112,11 +115,11 @@ class CpuTraining : public Cpu<T> {
     const auto problem = [=, kept = std::make_shared<const OwnedAttentionOptions>(options)] {
       return AttentionProblem<Scalar>{q, k, v, out, *kept, dropout, summaries->data()};
     };
-    Base::products().attend(problem(), executor());
-    return [problem, &threads = executor()](const Heads& d_out, const Heads& dq, const Heads& dk,
-                                            const Heads& dv, bool accumulate) {
+    steps_.attend(problem(), executor());
+    return [problem, backward = steps_.attention_backward, &threads = executor()](
+               const Heads& d_out, const Heads& dq, const Heads& dk, const Heads& dv, bool accumulate) {
       if (!accumulate) clear(threads, dq.transpose(1, 2), dk.transpose(1, 2), dv.transpose(1, 2));
-      kernels().attention_backward({d_out, dq, dk, dv}, problem(), threads);
+      backward({d_out, dq, dk, dv}, problem(), threads);
     };
   }
 
@@ -142,8 +145,6 @@ class CpuTraining : public Cpu<T> {
     }
   };
 
-  static const cpu::TrainingKernels<T>& kernels() { return cpu::table<cpu::TrainingKernels<T>>(); }
-
   static std::uint64_t version(const Weights& w) { return w.weight.version() + w.bias.version(); }
   static bool is_stale(const typename Weights::Packed& packed, const Weights& w) {
     return packed.version != version(w);
@@ -156,6 +157,23 @@ class CpuTraining : public Cpu<T> {
     Arena own;
     Base::products().pack(packed.panels, weight, bias, executor(), own);
     packed.version = version(w);
+  }
+
+  /// Packs the transpose of the weights, straight from the variables that they are a stack of.
+  void refresh_backward(Weights& w) const {
+    std::vector<cpu::Rows<const Scalar>> parts;
+    for (const auto& variable : w.weight.variables) parts.push_back(variable->values());
+    const Tensor<Scalar, 2> fixed = parts.empty() ? w.weight.tensor() : Tensor<Scalar, 2>();
+    if (parts.empty()) parts.push_back(fixed.view());
+    const auto read = [&](Index first, Index count, Scalar* out) {
+      const cpu::Rows<Scalar> columns(out, {count, w.weight.rows});
+      for (Index at = 0; const auto& part : parts) {
+        cpu::copy_transposed<Scalar>(part.transpose().slice(0, first, count),
+                                     columns.slice(1, at, part.shape(0)));
+        at += part.shape(0);
+      }
+    };
+    refresh(w.backward, w, {w.weight.columns, w.weight.rows, read}, {});
   }
 
   /// The gradients of a stack's trainable variables. Each of the layer's outputs has `size` of its values.
@@ -183,6 +201,7 @@ class CpuTraining : public Cpu<T> {
     std::transform(to, to + row.size(), row.data(), to, std::plus{});
   }
 
+  cpu::TrainingSteps<Scalar> steps_;
   // A pass holds every layer's activations, which may be more than a thread keeps once it has none in use.
   std::shared_ptr<Scratch<std::byte>> keep_ = std::make_shared<Scratch<std::byte>>(1);
 };

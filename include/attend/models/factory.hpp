@@ -51,30 +51,22 @@ enum class Use : std::uint8_t { inference, training };
 /// Calls `build(backend)` with the back end that `options` ask for, so `build` returns a type-erased model.
 template <Use Purpose = Use::inference, class Build>
 auto with_backend(const LoadOptions& given, const Build& build) {
-  constexpr bool infers = Purpose == Use::inference;
   const Precision precision = given.precision;
   if (precision > Precision::int8)
     throw ArgumentError("LoadOptions: there is no precision number ", static_cast<int>(precision));
-  if (!infers && precision != Precision::fp32 && precision != Precision::bf16)
-    throw ArgumentError(
-        "training takes the precision fp32 or bf16; load the trained model in fp16, int16 or int8");
   const LoadOptions options = settled(given);
   const std::shared_ptr<Executor>& executor = options.executor;
 #ifdef ATTEND_CUDA
   if (options.device == Device::cuda) {
     const cuda::Stream& stream = *options.stream;
-    if constexpr (infers) {
+    if constexpr (Purpose == Use::inference) {
       if (precision == Precision::fp16) return build(Cuda<half>(stream, executor));
     }
     return precision == Precision::bf16 ? build(Cuda<bfloat16>(stream, executor))
                                         : build(Cuda<float>(stream, executor));
   }
 #endif
-  if constexpr (infers) {
-    return build(Cpu<>(executor, cpu_products(precision)));
-  } else {
-    return precision == Precision::bf16 ? build(Cpu<bfloat16>(executor)) : build(Cpu<float>(executor));
-  }
+  return build(Cpu<>(executor, cpu_products(precision)));
 }
 
 }  // namespace attend::inline ATTEND_ISA

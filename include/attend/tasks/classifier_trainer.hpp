@@ -100,12 +100,23 @@ class ClassifierTrainer {
     return options;
   }
 
+  /// On the CPU every precision is one type, so the model is compiled once.
+  static Recording<> recorder(const Cpu<>& device, Precision precision) {
+    if (precision == Precision::bf16) return {device, cpu::training_steps<bfloat16>()};
+    if (precision == Precision::int16) return {device, cpu::training_steps<std::int16_t>()};
+    return Recording<>(device);
+  }
+  template <class B>
+  static auto recorder(const B& device, Precision) {
+    return Recording<typename B::Element, B>(device);
+  }
+
   static Pass make_pass(const ClassifierWeights& weights, const LoadOptions& options) {
     const EncoderParameters encoder(weights.variables(), weights.config());
     const HeadParameters head(weights.variables(), weights.config(), encoder.prefix);
     return with_backend<Use::training>(options, [&]<class B>(const B& device) -> Pass {
       using Recorder = Recording<typename B::Element, B>;
-      const Recorder backend(device);
+      const Recorder backend = recorder(device, options.precision);
       const auto model =
           std::make_shared<const SequenceClassifier<Recorder>>(weights.config(), encoder, head, backend);
       return [model, backend](const TrainingBatches::Part& part) {

@@ -42,6 +42,9 @@ class Recording : public SelfAttention<Recording<T, B>> {
 
   explicit Recording(B backend = B()) : steps_(std::make_shared<const Steps>(std::move(backend))) {}
   explicit Recording(std::shared_ptr<Executor> executor) : Recording(B(std::move(executor))) {}
+  /// For a `Cpu` that was given the products of another precision, with the steps of that precision.
+  Recording(B backend, const cpu::TrainingSteps<Scalar>& steps)
+      : steps_(std::make_shared<const Steps>(std::move(backend), steps)) {}
 
   Executor& executor() const { return steps_->executor(); }
 

@@ -78,6 +78,10 @@ struct TrainOptions {
     const auto require = [](bool ok, const char* name, auto value, const char* expected) {
       if (!ok) throw ArgumentError("TrainOptions: ", name, " is ", value, ", expected ", expected);
     };
+    if (load.precision == Precision::fp16 || load.precision == Precision::int8) {
+      throw ArgumentError("training takes the precision fp32, bf16 or int16; load the trained model in ",
+                          precision_name(load.precision));
+    }
     constexpr Index most = Index{1} << 24;
     require(epochs >= 1 && epochs <= most, "epochs", epochs, "1 to 16777216");
     require(batch_size >= 1 && batch_size <= most, "batch_size", batch_size, "1 to 16777216");

@@ -42,10 +42,17 @@ ATTEND_INLINE V gated_and_dropped(V v, const Finishing<T>& f, V gate, const Drop
   return f.dropout ? v * factors.along(column) : v;
 }
 
+/// An encoder's widest activations take this case, so it has loops of its own.
+template <class T>
+bool is_plain_gelu(const Finishing<T>& f) {
+  return f.activation == Activation::gelu && !f.gate.data() && !f.dropout && !f.residual.data();
+}
+
 /// y = dropout(activation(z) * gate) + residual, where y may be any of them.
 template <class T>
 void finish(Rows<T> y, Rows<const T> z, const Finishing<T>& f, Executor& executor) {
   using V = simd::Vec<T>;
+  if (is_plain_gelu(f)) return for_each_block(executor, gelu<T>, y, z);
   const auto apply = [f](const DropoutFactors<T>& factors, Index column, V v, V gate, V residual) {
     v = gated_and_dropped(simd::activate(f.activation, v), f, gate, factors, column);
     return f.residual.data() ? v + residual : v;
@@ -59,6 +66,10 @@ template <class T>
 void finish_backward(Rows<T> dz, Rows<const T> dy, Rows<const T> z, const Finishing<T>& f,
                      Executor& executor) {
   using V = simd::Vec<T>;
+  if (is_plain_gelu(f)) {
+    const auto by_slope = [](const auto&, Index, V d, V v) { return d * simd::slope(Activation::gelu, v); };
+    return map_vectors(executor, dz, {}, by_slope, dy, z);
+  }
   const auto apply = [f](const DropoutFactors<T>& factors, Index column, V d, V v, V gate) {
     return gated_and_dropped(d * simd::slope(f.activation, v), f, gate, factors, column);
   };

@@ -18,21 +18,30 @@ void convert(Rows<To> to, Rows<const From> from) {
     };
     return walk_rows(convert_row, to, from);
   }
+  // The columns lie far apart, where the hardware does not look ahead. So a few are taken whole, while the
+  // next few are asked for.
+  constexpr Index few = 64;
   const Index from_stride = from.stride(1), to_stride = to.stride(0);
-  for (Index row = 0; row < rows; row += V::size) {
-    for (Index column = 0; column < width; column += V::size) {
-      const Index height = std::min(V::size, rows - row), count = std::min(V::size, width - column);
-      const From* source = &from(row, column);
-      To* target = &to(row, column);
-      if (height == V::size && count == V::size) {
-        transpose_matrix<Wide<From>>(
-            V::size, V::size, [&](Index c, Index) { return V::load(source + c * from_stride); },
-            [&](Index r, Index, V values) { values.store(target + r * to_stride); });
-        continue;
-      }
-      for (Index r = 0; r < height; ++r) {
-        for (Index c = 0; c < count; ++c)
-          target[r * to_stride + c] = static_cast<To>(source[c * from_stride + r]);
+  for (Index first = 0; first < width; first += few) {
+    for (Index row = 0; row < rows; row += V::size) {
+      for (Index column = first; column < std::min(first + few, width); column += V::size) {
+        const Index height = std::min(V::size, rows - row), count = std::min(V::size, width - column);
+        const From* source = &from(row, column);
+        To* target = &to(row, column);
+        if (height == V::size && count == V::size) {
+          const auto load = [&](Index c, Index) {
+            simd::prefetch(source + (c + few) * from_stride);
+            return V::load(source + c * from_stride);
+          };
+          transpose_matrix<Wide<From>>(V::size, V::size, load, [&](Index r, Index, V values) {
+            values.store(target + r * to_stride);
+          });
+          continue;
+        }
+        for (Index r = 0; r < height; ++r) {
+          for (Index c = 0; c < count; ++c)
+            target[r * to_stride + c] = static_cast<To>(source[c * from_stride + r]);
+        }
       }
     }
   }

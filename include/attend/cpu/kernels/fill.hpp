@@ -60,11 +60,12 @@ constexpr ProductKernels<M>::ProductKernels()
 
 template <class M>
 constexpr TrainingKernels<M>::TrainingKernels()
-    : finish(kernels::finish),
-      finish_backward(kernels::finish_backward),
-      linear_backward(kernels::linear_backward<kernels::FastProduct<M>>),
-      normalize_backward(kernels::normalize_backward),
-      attention_backward(kernels::attention_backward<simd::DotFor<M>>) {}
+    : TrainingSteps<Wide<M>>{.finish = kernels::finish,
+                             .finish_backward = kernels::finish_backward,
+                             .linear_backward = kernels::linear_backward<kernels::FastProduct<M>>,
+                             .normalize_backward = kernels::normalize_backward,
+                             .attend = ProductKernels<Attended>().attend,
+                             .attention_backward = kernels::attention_backward<simd::DotFor<Attended>>} {}
 
 template <class T>
 constexpr OptimizerKernels<T>::OptimizerKernels()
