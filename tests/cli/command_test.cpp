@@ -127,6 +127,29 @@ TEST_F(Command, ATableReadAsLinesGetsAHint) {
   EXPECT_EQ(run("classify", "--delimiter tab --json <a.txt").json().size(), 1);
 }
 
+TEST_F(Command, Int8RunsCloseCallsAgainUnlessItIsToldNotTo) {
+  if (shell("attend info --json -m $MODELS/bert").json().at(0).at("fast_int8") == false)
+    GTEST_SKIP() << "int8 is computed in a wider type here";
+  std::string rows = "text,label\n";
+  for (char first = 'a'; first <= 'z'; ++first) {
+    for (char second = 'a'; second <= 'h'; ++second) rows += concat(first, ' ', second, ",good\n");
+  }
+  write("a.csv", rows);
+  for (const char* command : {"classify", "evaluate"}) {
+    const auto answers = [&](const char* flags) {
+      return shell(concat("attend ", command, " -m $MODELS/bert -i a.csv -o a.jsonl --precision ", flags,
+                          " >/dev/null && cat a.jsonl"))
+          .json();
+    };
+    const auto given = answers("int8"), narrow = answers("int8 --no-recheck"), wide = answers("int16");
+    ASSERT_EQ(given.size(), 26 * 8);
+    EXPECT_NE(given, narrow);
+    EXPECT_NE(given, wide);
+    for (std::size_t i = 0; i < given.size(); ++i)
+      EXPECT_TRUE(given[i] == narrow.at(i) || given[i] == wide.at(i)) << i;
+  }
+}
+
 TEST_F(Command, BadFlagsAndFilesGetOneMessage) {
   expect_refusal(shell("attend"), "subcommand");
   expect_refusal(shell("attend clasify good"), "clasify");

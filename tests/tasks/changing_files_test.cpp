@@ -66,6 +66,38 @@ TEST(ChangingFile, RenamingAnotherOverItChangesNothing) {
   expect_cases(classifier, cases_of("distilbert"));
 }
 
+TEST(ChangingFile, TheSecondLookReadsTheFileThatWasOpened) {
+  const Json cases = cases_of("distilbert");
+  const auto logits = [&](const TextClassifier& one) { return logits_of(one.classify(texts_of(cases))); };
+  for (const bool deleted : {false, true}) {
+    const ModelOnDisk model("distilbert");
+    const auto load = [&](bool recheck) {
+      return TextClassifier::load(model.folder.path(), {.precision = Precision::int8, .recheck = recheck});
+    };
+    const auto expected = logits(load(true));
+    EXPECT_EQ(expected != logits(load(false)), build_info().fast_int8);
+    const auto classifier = load(true);
+    if (deleted) {
+      remove(model.weights);
+    } else {
+      rename(model.folder.write("next", model.other_bytes()), model.weights);
+    }
+    EXPECT_EQ(logits(classifier), expected);
+  }
+}
+
+TEST(ChangingFile, ASecondLookThatFailedIsTriedAgain) {
+  const ModelOnDisk model("distilbert");
+  const StoredEncoder stored(model.folder.path());
+  const auto narrow = EncoderModel::of_logits(stored, stored.head(), {.precision = Precision::int8});
+  const SecondLook look(stored, stored.head(), false, nullptr);
+  const auto date = last_write_time(model.weights);
+  last_write_time(model.weights, date + std::chrono::minutes(1));
+  EXPECT_THAT([&] { look.wide_model(narrow); }, fails_with("model.safetensors has changed"));
+  last_write_time(model.weights, date);
+  EXPECT_EQ(look.wide_model(narrow).options().precision, Precision::int16);
+}
+
 TEST(CutDownload, AZeroedTailIsRefused) {
   for (const char* name : {"distilbert", "bert", "roberta"}) {
     const ModelOnDisk model(name);

@@ -61,6 +61,8 @@ class EncoderModel {
   }
 
   const EncoderConfig& config() const { return config_; }
+  /// Those that it was loaded with, and the executor and the device that it got.
+  const LoadOptions& options() const { return options_; }
   Executor& executor() const { return *options_.executor; }
 
   /// Runs `sequence(i)`, a TokenSequence, for each i below `count`, and calls `take(i, rows)` in order.

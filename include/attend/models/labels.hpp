@@ -67,6 +67,8 @@ class Labels {
   /// The number of logits.
   Index outputs() const { return scoring_ == Scoring::sign ? 1 : std::ssize(names_); }
   bool is_regression() const { return scoring_ == Scoring::raw; }
+  /// Whether the sign of each logit is a decision of its own.
+  bool has_thresholds() const { return scoring_ == Scoring::sigmoid || scoring_ == Scoring::sign; }
 
   Prediction predict(std::span<const float> logits) const {
     auto index = static_cast<int>(std::max_element(logits.begin(), logits.end()) - logits.begin());

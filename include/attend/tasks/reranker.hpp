@@ -31,7 +31,8 @@ inline void sort_by_relevance(std::vector<Relevance>& results) {
 /// output. Copies share the model, and it is safe to call from many threads.
 class Reranker {
  public:
-  static Reranker load(const ModelFiles& files, const LoadOptions& options = {}) {
+  static Reranker load(const ModelFiles& files, LoadOptions options = {}) {
+    options.recheck = false;  // a score has no threshold to be near
     const RerankingConfig settings(files);
     Reranker reranker(TextClassifier::load_with(files, options, settings.max_length, settings.lowercase),
                       settings.default_prompt);

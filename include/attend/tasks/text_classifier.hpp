@@ -3,6 +3,7 @@
 #include <cmath>
 #include <initializer_list>
 #include <iterator>
+#include <memory>
 #include <span>
 #include <string>
 #include <string_view>
@@ -10,6 +11,7 @@
 #include <vector>
 
 #include "attend/models/labels.hpp"
+#include "attend/models/second_look.hpp"
 #include "attend/models/text_input.hpp"
 #include "attend/models/text_options.hpp"
 
@@ -33,11 +35,14 @@ class TextClassifier {
   std::vector<Prediction> classify(const TextList& texts, const ClassifyOptions& options = {}) const {
     const std::span views(texts.views);
     if (!options.windows) return classify_cut(views);
-    std::vector<Prediction> predictions;
-    TextInput::in_rounds(views, [&](std::span<const std::string_view> round) {
-      classify_in_windows(round, options.overlap.value_or(max_length() / 4), predictions);
+    const Index overlap = options.overlap.value_or(max_length() / 4);
+    return decide(views, [&](const EncoderModel& model, std::span<const std::string_view> chosen) {
+      std::vector<Prediction> predictions;
+      TextInput::in_rounds(chosen, [&](std::span<const std::string_view> round) {
+        classify_in_windows(model, round, overlap, predictions);
+      });
+      return predictions;
     });
-    return predictions;
   }
   std::vector<Prediction> classify(std::initializer_list<std::string_view> texts,
                                    const ClassifyOptions& options = {}) const {
@@ -75,24 +80,50 @@ class TextClassifier {
     const HeadParameters head = stored.head();
     TextInput input(files, stored.config, max_length, lowercase);
     Labels labels(stored.json, head.outputs(), head.linear());
-    return {std::move(input), std::move(labels), EncoderModel::of_logits(std::move(stored), head, options)};
+    auto second_look = SecondLook::make(stored, head, labels, options);
+    EncoderModel model = EncoderModel::of_logits(std::move(stored), head, options);
+    return {std::move(input), std::move(labels), std::move(model), std::move(second_look)};
   }
 
-  TextClassifier(TextInput input, Labels labels, EncoderModel model)
-      : input_(std::move(input)), labels_(std::move(labels)), model_(std::move(model)) {}
+  TextClassifier(TextInput input, Labels labels, EncoderModel model,
+                 std::shared_ptr<const SecondLook> second_look)
+      : input_(std::move(input)),
+        labels_(std::move(labels)),
+        model_(std::move(model)),
+        second_look_(std::move(second_look)) {}
 
+  /// `read(model, texts)` gives a prediction for each text. The close calls are read again, all together.
   template <class Text>
-  std::vector<Prediction> classify_cut(std::span<const Text> texts) const {
-    std::vector<Prediction> predictions;
-    predictions.reserve(texts.size());
-    input_.run(model_, texts, [&](const Encoding& encoding, EncoderModel::Rows logits) {
-      predictions.push_back(labels_.predict({logits.data(), logits.data() + logits.size()}));
-      predictions.back().truncated = encoding.truncated;
-    });
+  std::vector<Prediction> decide(std::span<const Text> texts, const auto& read) const {
+    std::vector<Prediction> predictions = read(model_, texts);
+    if (!second_look_) return predictions;
+    std::vector<Text> close;
+    std::vector<std::size_t> places;
+    for (std::size_t i = 0; i < texts.size(); ++i) {
+      if (!second_look_->is_close(predictions[i].logits, input_, model_)) continue;
+      close.push_back(texts[i]);
+      places.push_back(i);
+    }
+    if (close.empty()) return predictions;
+    std::vector<Prediction> again = read(second_look_->wide_model(model_), std::span<const Text>(close));
+    for (std::size_t i = 0; i < places.size(); ++i) predictions[places[i]] = std::move(again[i]);
     return predictions;
   }
 
-  void classify_in_windows(std::span<const std::string_view> texts, Index overlap,
+  template <class Text>
+  std::vector<Prediction> classify_cut(std::span<const Text> texts) const {
+    return decide(texts, [&](const EncoderModel& model, std::span<const Text> chosen) {
+      std::vector<Prediction> predictions;
+      predictions.reserve(chosen.size());
+      input_.run(model, chosen, [&](const Encoding& encoding, EncoderModel::Rows logits) {
+        predictions.push_back(labels_.predict({logits.data(), logits.data() + logits.size()}));
+        predictions.back().truncated = encoding.truncated;
+      });
+      return predictions;
+    });
+  }
+
+  void classify_in_windows(const EncoderModel& model, std::span<const std::string_view> texts, Index overlap,
                            std::vector<Prediction>& predictions) const {
     std::vector<Encoding> windows;
     std::vector<Index> counts;
@@ -105,7 +136,7 @@ class TextClassifier {
     std::vector<double> sums(outputs());
     Index seen = 0;
     double tokens = 0;
-    input_.run_encoded(model_, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
+    input_.run_encoded(model, windows, [&](const Encoding& window, EncoderModel::Rows logits) {
       const auto length = static_cast<double>(window.ids.size());
       for (Index i = 0; i < outputs(); ++i) sums[i] = std::fma(length, double{logits(0, i)}, sums[i]);
       tokens += length;
@@ -121,6 +152,7 @@ class TextClassifier {
   TextInput input_;
   Labels labels_;
   EncoderModel model_;
+  std::shared_ptr<const SecondLook> second_look_;  // only int8 has one
 };
 
 }  // namespace attend::inline ATTEND_ISA
