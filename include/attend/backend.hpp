@@ -8,6 +8,7 @@
 #include "attend/backend/epilogue.hpp"
 #include "attend/backend/mirrored.hpp"
 #include "attend/backend/parameter.hpp"
+#include "attend/backend/rotation.hpp"
 #include "attend/backend/row_cache.hpp"
 #include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"

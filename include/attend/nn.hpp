@@ -12,4 +12,5 @@
 #include "attend/nn/rope_attention.hpp"
 #include "attend/nn/rope_attention_config.hpp"
 #include "attend/nn/rotary_embedder.hpp"
+#include "attend/nn/rotation_cache.hpp"
 #include "attend/nn/sequence_classifier.hpp"

@@ -137,6 +137,17 @@ TEST(Gradients, OfRopeAttention) {
   }
 }
 
+TEST(Gradients, OfRopeByTheCallersTables) {
+  const auto tables = RotaryEmbedder<float>(8, 100).half_tables(3, 5);
+  expect_right_gradients([&](auto& g) {
+    return [&tables, &b = g.b, input = g.input(5, 16)] {
+      auto x = input();
+      b.rope(x.heads(0, 2, 8), tables.cos, tables.sin, false);
+      return x;
+    };
+  });
+}
+
 TEST(Gradients, SkipThePaddingRowAndFrozenVariables) {
   const TestedRecording<> b;
   Variables<> variables;

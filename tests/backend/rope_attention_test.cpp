@@ -1,6 +1,7 @@
 #include "attend/nn/rope_attention.hpp"
 
 #include <limits>
+#include <thread>
 
 #include "attend/io/checkpoint.hpp"
 #include "backend/tested.hpp"
@@ -188,6 +189,19 @@ TEST_F(RopeAttentionTest, LongPiecesEqualTheWholeUnderEveryRopeOption) {
   EXPECT_GT(largest_gap(plain, run_whole({.theta = 1e5})), 1e-2);
   EXPECT_GT(largest_gap(plain, run_whole({.rotary_size = 4})), 1e-2);
   EXPECT_GT(largest_gap(plain, run_whole({.interleaved = true})), 1e-2);
+}
+
+TEST_F(RopeAttentionTest, ThreadsShareALayerWhileItsTablesGrow) {
+  const Layer<> shared = layer();
+  std::vector<std::jthread> threads;
+  for (const Index first : {1, 2, 3}) {
+    threads.emplace_back([&, first] {
+      for (const Index count : {first, first + 3, first + 6, first}) {
+        const auto y = shared.forward(tokens(0, count), {.causal = true});
+        EXPECT_LT(largest_gap(y, causal.view().slice(1, 0, count)), 1e-5);
+      }
+    });
+  }
 }
 
 TEST_F(RopeAttentionTest, SlotsThatWereCutBackDoNotLeak) {

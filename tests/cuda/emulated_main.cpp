@@ -18,6 +18,8 @@ std::shared_ptr<void> machine::leave_free(Index bytes) {
 
 std::optional<Index> machine::graph_launches() { return emulator::counts().graph_launches; }
 std::optional<Index> machine::allocated_bytes() { return emulator::counts().allocated_bytes; }
+std::optional<Index> machine::uploaded_bytes() { return emulator::counts().uploaded_bytes; }
+std::optional<Index> machine::waits() { return emulator::counts().waits; }
 
 TEST(NoGpu, CudaIsRefusedAndAutomaticTakesTheCpu) {
   EXPECT_EQ(settled({}).device, Device::cuda);

@@ -175,6 +175,31 @@ TEST_F(Emulator, MemoryStartsAsNanAndHasBounds) {
   EXPECT_THAT([&] { stream_.allocate(9); }, fails_with("out of memory"));
 }
 
+TEST(CoarseTokens, AreOneOfFewSizesAndLittleMore) {
+  std::set<Index> sizes;
+  for (Index tokens = 1; tokens <= 4096; ++tokens) {
+    sizes.insert(coarse(tokens));
+    ASSERT_GE(coarse(tokens), tokens);
+    ASSERT_LT(coarse(tokens) - tokens, std::max<Index>(tokens / 4, 16));
+  }
+  EXPECT_EQ(sizes.size(), 28);
+}
+
+TEST_F(Emulator, LikeCountsOfTokensShareOneChoiceOfKernel) {
+  const Memory ones = on_device(Values(8 * 640, 1)), y = stream_.allocate(4 * 8 * 640);
+  const auto before = emulator::counts().product_shapes;
+  for (const Index tokens : {513, 570, 639}) {
+    Gemm product{
+        .extent = {Type::f32, tokens, 8}, .depth = 8, .a = ones.get(), .b = ones.get(), .y = y.get()};
+    launch(stream_, product);
+    EXPECT_THAT(on_host(y, tokens * 8), Each(8));
+    product.extent.rows = 8, product.depth = tokens, product.a_transposed = true;  // a weight's gradient
+    launch(stream_, product);
+    EXPECT_THAT(on_host(y, 64), Each(tokens));
+  }
+  EXPECT_EQ(emulator::counts().product_shapes - before, 2);
+}
+
 TEST_F(Emulator, MultipliesAsWorkedOut) {
   const Memory a = on_device({1, 2, 3, 4, 5, 6}), b = on_device({1, 0, 2, 1, 0, 3}),
                bias = on_device({10, 20});

@@ -38,6 +38,8 @@ std::shared_ptr<void> machine::leave_free(Index bytes) {
 
 std::optional<Index> machine::graph_launches() { return std::nullopt; }
 std::optional<Index> machine::allocated_bytes() { return std::nullopt; }
+std::optional<Index> machine::uploaded_bytes() { return std::nullopt; }
+std::optional<Index> machine::waits() { return std::nullopt; }
 
 namespace {
 

@@ -14,5 +14,7 @@ std::shared_ptr<void> leave_free(Index bytes);
 // Only the emulator counts these.
 std::optional<Index> graph_launches();
 std::optional<Index> allocated_bytes();
+std::optional<Index> uploaded_bytes();
+std::optional<Index> waits();
 
 }  // namespace attend::testing::machine

@@ -1,4 +1,5 @@
 // Whole models on a GPU: beside the CPU, and as graphs.
+#include "attend/nn/decoder.hpp"
 #include "backend/tested_run.hpp"
 #include "cuda/machine.hpp"
 #include "tasks/classifier_cases.hpp"
@@ -113,6 +114,39 @@ TEST(GpuModel, BatchesThatAreQueuedTogetherKeepTheirOrder) {
     return logits;
   };
   EXPECT_THAT(run(tested_options()), Pointwise(FloatNear(3e-5F), run({.device = Device::cpu})));
+}
+
+TEST(GpuModel, NoBatchIsAwaitedUntilAllAreQueued) {
+  if (!machine::waits()) GTEST_SKIP() << "only the emulator counts them";
+  const Cuda<> backend(cuda::Stream::create());
+  const auto table = backend.pack_table(Parameter<>::of(Tensor<float, 2>({3, 1}, {10, 20, 30})));
+  const Index before = *machine::waits();
+  const auto serve = backend.serve_all([&](const TokenBatch& batch) {
+    EXPECT_EQ(machine::waits(), before);
+    return backend.embed(batch.ids, table);
+  });
+  const auto outputs = serve(std::vector<TokenBatch>{{.ids = {2}}, {.ids = {0}}, {.ids = {1}}});
+  EXPECT_THAT((std::array{outputs[0](0, 0), outputs[1](0, 0), outputs[2](0, 0)}),
+              ::testing::ElementsAre(30, 10, 20));
+}
+
+TEST(GpuModel, ADecoderUploadsItsRopeTablesOnceForAllLayersAndCalls) {
+  if (!machine::uploaded_bytes()) GTEST_SKIP() << "only the emulator counts them";
+  const ModelFiles files(fixture("models/llama"));
+  const DecoderConfig config(
+      Config(Json::parse(File::open(fixture("models/llama/config.json")).bytes()), "config.json"));
+  ASSERT_GT(config.layers, 1);
+  const Decoder decoder(config, files, Cuda<>(cuda::Stream::create()));
+  const auto bytes_to_read = [&](Index tokens) {
+    const Index before = *machine::uploaded_bytes();
+    Tensor<float, 1> logits(config.vocabulary);
+    auto cache = decoder.make_cache();
+    decoder.forward_into(logits, std::vector<TokenId>(tokens, 7), cache);
+    return *machine::uploaded_bytes() - before;
+  };
+  constexpr Index tables = 32 * 10 * 4;  // positions, the head's size, and a float's bytes
+  EXPECT_EQ(bytes_to_read(32) / tables, 1);
+  EXPECT_LT(bytes_to_read(31), tables / 2);
 }
 
 TEST(GpuModel, RunsOnTheCallersStreamAndOutlivesItsWrapper) {

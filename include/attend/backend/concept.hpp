@@ -42,6 +42,9 @@ concept Backend = requires(const B& backend, const Parameter<typename B::Scalar>
   backend.grouped_attention(heads, heads, heads, options, dropout);
   // In place, by tables of cos and sin [length, pairs], with interleaved pairs or not.
   backend.rope(heads, TensorView<const float, 2>(), TensorView<const float, 2>(), true);
+  // The same by tables that the back end keeps, and the row of each token in them.
+  { backend.pack_rotation({}, {}, true) } -> std::same_as<typename B::Rotation>;
+  backend.rope(heads, backend.pack_rotation({}, {}, true), std::span<const Index>());
 };
 
 /// A back end whose weights never change, so that a model may fold them, and keep a cache.

@@ -5,6 +5,7 @@
 #include <span>
 #include <utility>
 
+#include "attend/backend/rotation.hpp"
 #include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
@@ -26,6 +27,7 @@ class Cpu : public SelfAttention<Cpu<T>> {
   using Scalar = Wide<T>;
   using Heads = TensorView<Scalar, 4>;
   using Store = Tensor<Scalar, 4>;
+  using Rotation = BasicRotation<Tensor<float, 2>>;
   using Training = CpuTraining<T>;
 
   /// Enough tokens to hide reading the weights, and few enough to stay in cache.
@@ -160,6 +162,25 @@ class Cpu : public SelfAttention<Cpu<T>> {
     const Heads by_token = x.transpose(1, 2);  // the order in memory
     cpu::rope(by_token, const_view(by_token), cos.unsqueeze(1), sin.unsqueeze(1), {cos.shape(1), interleaved},
               executor());
+  }
+
+  Rotation pack_rotation(TensorView<const float, 2> cos, TensorView<const float, 2> sin,
+                         bool interleaved) const {
+    return {Tensor<float, 2>(cos), Tensor<float, 2>(sin), interleaved};
+  }
+
+  /// A `direction` of -1 turns back.
+  void rope(Heads x, const Rotation& rotation, std::span<const Index> positions, float direction = 1) const {
+    const auto rows_of = [&](const Tensor<float, 2>& table, float factor) {
+      const Index pairs = table.shape(1);
+      auto rows = Tensor<float, 2>::uninitialized({std::ssize(positions), pairs});
+      for (float* to = rows.data(); const Index position : positions) {
+        const float* from = table.data() + position * pairs;
+        to = std::transform(from, from + pairs, to, [factor](float value) { return factor * value; });
+      }
+      return rows;
+    };
+    rope(x, rows_of(*rotation.cos, 1), rows_of(*rotation.sin, direction), rotation.interleaved);
   }
 
   void copy(Heads from, Heads to) const { attend::copy(from, to); }

@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "attend/backend/parameter.hpp"
+#include "attend/backend/rotation.hpp"
 #include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
@@ -27,6 +28,7 @@ class Cuda : public SelfAttention<Cuda<T>> {
   using Scalar = float;
   using Heads = cuda::DeviceView<T, 4>;
   using Store = cuda::DeviceTensor<T, 4>;
+  using Rotation = BasicRotation<cuda::DeviceTensor<float, 2>>;
   using Training = CudaTraining<T>;
 
   static constexpr BatchLimits limits{.tokens = 32768, .sequences = 1024, .prompt = 4096};
@@ -209,17 +211,25 @@ class Cuda : public SelfAttention<Cuda<T>> {
 
   void rope(const Heads& x, TensorView<const float, 2> cos, TensorView<const float, 2> sin,
             bool interleaved) const {
-    const auto stage = [&](TensorView<const float, 2> table) {
-      const Tensor<float, 2> dense(table);
-      return stream_.stage(std::span(dense.data(), dense.size()));
-    };
-    const auto cosines = stage(cos), sines = stage(sin);
-    const auto table = [&](const float* data) {
-      return cuda::Strided<4>{data, cuda::Type::f32, {0, cos.shape(1), 0, 1}};
+    rope(x, pack_rotation(cos, sin, interleaved), consecutive_positions(x.shape(2)));
+  }
+
+  Rotation pack_rotation(TensorView<const float, 2> cos, TensorView<const float, 2> sin,
+                         bool interleaved) const {
+    return {cuda::to_device(cos, stream_), cuda::to_device(sin, stream_), interleaved};
+  }
+
+  /// A `direction` of -1 turns back.
+  void rope(const Heads& x, const Rotation& rotation, std::span<const Index> positions,
+            float direction = 1) const {
+    const Index pairs = rotation.cos->shape(1);
+    const auto table = [&](const auto& values) {
+      return cuda::Strided<4>{values->data(), cuda::Type::f32, {0, pairs, 0, 1}};
     };
     const TensorView<T, 4> by_token = x.addresses().transpose(1, 2);  // the order in memory
-    launch(stream_, cuda::Rope{by_token.shape(), cuda::strided<4>(const_view(by_token)), table(cosines.get()),
-                               table(sines.get()), cuda::strided<4>(by_token), cos.shape(1), 0, interleaved});
+    launch(stream_, cuda::Rope{by_token.shape(), cuda::strided<4>(const_view(by_token)), table(rotation.cos),
+                               table(rotation.sin), cuda::strided<4>(by_token), pairs, 0,
+                               rotation.interleaved, stream_.stage(positions).get(), direction});
   }
 
   void copy(const Heads& from, const Heads& to) const { cuda::copy(from, to); }

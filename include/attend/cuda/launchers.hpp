@@ -49,6 +49,8 @@ struct Rope {
   Strided<4, void> y{};
   Index pairs = 0, second = 0;
   bool interleaved = false;
+  const Index* positions = nullptr;  ///< if any, the tables' index on axis 1 for each of x's
+  float direction = 1;               ///< -1 turns back
 };
 
 /// Row-major, on cuBLASLt: y [rows, columns] = a b + bias + addend, with `depth` terms in each sum. The

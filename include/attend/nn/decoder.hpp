@@ -48,6 +48,7 @@ class Decoder {
                          linear(layer + "mlp.up_proj", config.ffn_width, width),
                          linear(layer + "mlp.down_proj", width, config.ffn_width),
                          rms_norm(layer + "input_layernorm"), rms_norm(layer + "post_attention_layernorm")});
+      layers_.back().attention.rotations_ = layers_.front().attention.rotations_;
     }
     checkpoint.refuse_further_layer(concat("model.layers.", config.layers, ".input_layernorm.weight"),
                                     config.layers);

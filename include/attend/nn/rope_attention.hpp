@@ -1,5 +1,6 @@
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 #include <cstdint>
@@ -13,11 +14,14 @@
 #include "attend/cuda/tensor.hpp"
 #include "attend/nn/kv_cache.hpp"
 #include "attend/nn/rope_attention_config.hpp"
-#include "attend/nn/rotary_embedder.hpp"
+#include "attend/nn/rotation_cache.hpp"
 #include "attend/ops/attention_checks.hpp"
 #include "attend/ops/random.hpp"
 
 namespace attend::inline ATTEND_ISA {
+
+template <InferenceBackend B>
+class Decoder;
 
 /// Grouped-query self-attention with rotary positions and no biases. Weights are [outputs, inputs].
 /// Immutable once built, so safe to call from many threads.
@@ -102,13 +106,18 @@ class RopeAttention {
   }
 
  private:
+  template <InferenceBackend>
+  friend class Decoder;  // whose layers share their rotations
+
   using Scalar = typename B::Scalar;
   using Weight = Parameter<Scalar>;
   static constexpr const char* op = "RopeAttention";
 
   /// `source(index, outputs, inputs)` gives each weight, in the order of `Names`.
   RopeAttention(B backend, const RopeAttentionConfig& config, auto source)
-      : config_(config.completed()), backend_(std::move(backend)), rotary_(config_.head_size, config_.rope) {
+      : config_(config.completed()),
+        backend_(std::move(backend)),
+        rotations_(config_.head_size, config_.rope) {
     const auto weight = [&](int index, Index outputs, Index inputs) {
       Weight got = source(index, outputs, inputs);
       if (got.rows == outputs && got.columns == inputs) return got;
@@ -165,8 +174,9 @@ class RopeAttention {
     const Shape<4> keys{batch, kv_heads, past + length, config_.head_size};
     detail::check_attention(op, q.shape(), keys, keys, options);
 
-    const auto [cos, sin] = rotary_.half_tables(positions(past, length, options), backend_.executor());
-    backend_.rope(all.slice(1, 0, heads + kv_heads), cos, sin, config_.rope.interleaved);
+    const std::vector<Index> places = positions(past, length, options);
+    const Index count = places.empty() ? 0 : *std::max_element(places.begin(), places.end()) + 1;
+    backend_.rope(all.slice(1, 0, heads + kv_heads), rotations_.covering(count, backend_), places);
     if (!cache) return backend_.grouped_attention(q, k, v, options);
     if constexpr (InferenceBackend<B>) {
       return cache->append(backend_, k.shape(), [&](const auto& all_keys, const auto& all_values) {
@@ -180,8 +190,7 @@ class RopeAttention {
 
   /// Each sequence of a ragged batch counts from 0.
   static std::vector<Index> positions(Index past, Index length, const AttentionOptions& options) {
-    std::vector<Index> result(length);
-    std::iota(result.begin(), result.end(), past);
+    std::vector<Index> result = consecutive_positions(length, past);
     const std::span<const Index> starts = options.query_starts;
     for (std::size_t s = 1; s < starts.size(); ++s)
       std::iota(result.begin() + starts[s - 1], result.begin() + starts[s], Index{0});
@@ -190,7 +199,7 @@ class RopeAttention {
 
   RopeAttentionConfig config_;
   B backend_;
-  RotaryEmbedder<float> rotary_;
+  RotationCache<B> rotations_;
   typename B::Linear qkv_, output_;
 };
 

@@ -32,6 +32,7 @@ class Recording : public SelfAttention<Recording<T, B>> {
   using Matrix = recorded::Matrix<Steps>;
   using Heads = recorded::Heads<Steps>;
   using Store = typename B::Store;
+  using Rotation = typename B::Rotation;
   using Linear = std::shared_ptr<typename Steps::Weights>;
   using Norm = NormParameters<Scalar>;
 
@@ -193,15 +194,22 @@ class Recording : public SelfAttention<Recording<T, B>> {
                   });
   }
 
-  /// In place, so nothing else may have used x yet. The gradient turns back by the same angles.
   void rope(const Heads& x, TensorView<const float, 2> cos, TensorView<const float, 2> sin,
             bool interleaved) const {
-    steps_->rope(x, cos, sin, interleaved);
+    rope(x, pack_rotation(cos, sin, interleaved), consecutive_positions(x.shape(2)));
+  }
+
+  Rotation pack_rotation(TensorView<const float, 2> cos, TensorView<const float, 2> sin,
+                         bool interleaved) const {
+    return steps_->pack_rotation(cos, sin, interleaved);
+  }
+
+  /// In place, so nothing else may have used x yet. The gradient turns back by the same angles.
+  void rope(const Heads& x, const Rotation& rotation, std::span<const Index> positions) const {
+    steps_->rope(x, rotation, positions);
     if (!x.node->needs_gradient) return;
-    Tensor<float, 2> back(sin);
-    for (float& value : back) value = -value;
-    tape_->record([=, steps = steps_, cos = Tensor<float, 2>(cos)] {
-      steps->rope(x.gradient(*steps), cos, back, interleaved);
+    tape_->record([=, steps = steps_, kept = std::vector(positions.begin(), positions.end())] {
+      steps->rope(x.gradient(*steps), rotation, kept, -1);
     });
   }
 

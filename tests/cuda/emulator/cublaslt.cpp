@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "blocks.hpp"
+#include "device.hpp"
 #include "emulator.hpp"
 #include "instructions.hpp"
 #include "runtime.hpp"
@@ -205,6 +206,10 @@ cublasStatus_t cublasLtMatmulAlgoGetHeuristic(cublasLtHandle_t library, cublasLt
                                               cublasLtMatmulHeuristicResult_t results[], int* found) {
   if (!library) return CUBLAS_STATUS_NOT_INITIALIZED;
   if (wanted <= 0) return CUBLAS_STATUS_INVALID_VALUE;
+  const std::lock_guard lock(device().mutex);
+  const auto left = read<Layout>(a), right = read<Layout>(b);
+  if (device().product_shapes.insert({left.rows, left.columns, right.rows, right.columns}).second)
+    ++device().counts.product_shapes;
   const auto promised = read<Preference>(preference);
   results[0] = {};
   results[0].state =

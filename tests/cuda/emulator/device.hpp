@@ -1,9 +1,12 @@
 // The state behind the stand-in for CUDA's runtime.
 #pragma once
 
+#include <array>
+#include <cstdint>
 #include <map>
 #include <memory>
 #include <mutex>
+#include <set>
 #include <string>
 #include <utility>
 #include <vector>
@@ -37,6 +40,7 @@ struct Device {
   std::map<const char*, std::size_t> allocations;
   std::map<const void*, int> shared_limits;  // of kernels
   std::map<cudaStream_t, std::shared_ptr<Backlog>> backlogs;
+  std::set<std::array<std::int64_t, 4>> product_shapes;
   Counts counts;
 
   const std::shared_ptr<Backlog>& backlog(cudaStream_t stream) {

@@ -27,6 +27,8 @@ struct Counts {
   std::ptrdiff_t graph_launches = 0;
   std::ptrdiff_t waits = 0;            ///< for a stream
   std::ptrdiff_t allocated_bytes = 0;  ///< now
+  std::ptrdiff_t uploaded_bytes = 0;
+  std::ptrdiff_t product_shapes = 0;  ///< the different ones that a kernel was chosen for
 };
 
 Counts counts();

@@ -93,9 +93,11 @@ cudaError_t cudaMemcpyAsync(void* to, const void* from, std::size_t bytes, cudaM
   return call([&] {
     if (!fits(to, cudaMemcpyHostToDevice) || !fits(from, cudaMemcpyDeviceToHost))
       return cudaErrorInvalidValue;
-    if (kind == cudaMemcpyHostToDevice)
+    if (kind == cudaMemcpyHostToDevice) {
+      device().counts.uploaded_bytes += static_cast<std::ptrdiff_t>(bytes);
       device().backlog(stream)->uploads.emplace_back(from,
                                                      std::string(static_cast<const char*>(from), bytes));
+    }
     return submit(stream, [=] { std::memcpy(to, from, bytes); });
   });
 }

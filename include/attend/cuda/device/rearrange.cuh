@@ -54,15 +54,20 @@ __global__ void __launch_bounds__(256) rotate_pairs(const Rope a) {
   const Index pair = take_axis(row, threads_per_row(a)) * pack;
   const auto indices = indices_of(row, a.shape);
   if (indices[0] >= a.shape[0]) return;
-  const auto read = [&](const Strided<4>& from, Index column, Index count) {
-    return load_pack(from.data, from.type, offset_of(indices, from.strides) + column, count);
+  auto places = indices;
+  if (a.positions) places[1] = a.positions[indices[1]];
+  const auto read = [&](Index column, Index count) {
+    return load_pack(a.x.data, a.x.type, offset_of(indices, a.x.strides) + column, count);
+  };
+  const auto look_up = [&](const Strided<4>& table, Index column) {
+    return load_pack(table.data, table.type, offset_of(places, table.strides) + column, a.pairs - pair);
   };
   const auto write = [&](Index column, Index count, const Floats& values) {
     store_pack(a.y.data, a.y.type, offset_of(indices, a.y.strides) + column, count, values);
   };
   if (pair >= a.pairs) {
     const Index column = 2 * a.pairs + pair - round_up(a.pairs, pack);
-    return write(column, a.shape[3] - column, read(a.x, column, a.shape[3] - column));
+    return write(column, a.shape[3] - column, read(column, a.shape[3] - column));
   }
 
   // The two packs that hold these pairs: the first values and the second, or the first pairs and the rest.
@@ -70,14 +75,14 @@ __global__ void __launch_bounds__(256) rotate_pairs(const Rope a) {
   const Index columns[2] = {a.interleaved ? 2 * pair : pair,
                             a.interleaved ? 2 * pair + pack : a.pairs + pair};
   const Index counts[2] = {a.interleaved ? 2 * count : count, a.interleaved ? 2 * count - pack : count};
-  Floats x[2] = {read(a.x, columns[0], counts[0]), read(a.x, columns[1], counts[1])};
-  const Floats cos[2] = {read(a.cos, pair, count), read(a.cos, a.second + pair, count)};
-  const Floats sin[2] = {read(a.sin, pair, count), read(a.sin, a.second + pair, count)};
+  Floats x[2] = {read(columns[0], counts[0]), read(columns[1], counts[1])};
+  const Floats cos[2] = {look_up(a.cos, pair), look_up(a.cos, a.second + pair)};
+  const Floats sin[2] = {look_up(a.sin, pair), look_up(a.sin, a.second + pair)};
 #pragma unroll
   for (int i = 0; i < pack; ++i) {
     const auto turn = [&](float& u, float& v) {
-      const float first = u * cos[0][i] - v * sin[0][i];
-      v = v * cos[1][i] + u * sin[1][i];
+      const float first = u * cos[0][i] - v * (a.direction * sin[0][i]);
+      v = v * cos[1][i] + u * (a.direction * sin[1][i]);
       u = first;
     };
     if (a.interleaved) {
