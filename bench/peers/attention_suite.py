@@ -1,12 +1,14 @@
 """Fused attention alone, on the shapes of common models and on odd ones."""
 
+import json
 from contextlib import ExitStack
 from typing import NamedTuple
 
 import torch
 from attention_peers import Problem, onnx_entrants, openvino_entrants, torch_entrant
-from contest import Entrant, Table, compete
+from contest import Entrant, Table, compete, wait_until_idle
 from encoder_peers import TORCH_TYPES
+from machine import output_of
 from options import Options
 from ours import operation_entrant
 
@@ -22,6 +24,12 @@ class Shape(NamedTuple):
     keys: int
     size: int
     causal: bool = False
+
+    @property
+    def operations(self) -> int:
+        """A multiply and an add in each of two products, for every pair of a query and a key that it sees."""
+        pairs = self.queries * (self.queries + 1) // 2 if self.causal else self.queries * self.keys
+        return 4 * self.batch * self.heads * pairs * self.size
 
     def __str__(self) -> str:
         sizes = f"{self.batch}, {self.heads}/{self.kv_heads}, {self.queries}, {self.keys}, {self.size}"
@@ -66,9 +74,22 @@ def bandwidth_cell(stack: ExitStack, options: Options, problem: Problem, attenti
     """K and V read once, beside a loop that only reads as many bytes on the same threads."""
     size = problem.k.nbytes + problem.v.nbytes
     reading = operation_entrant(stack, options, "read", {}, bytes=size)
-    compete([reading], options.rounds, tolerance=0)
+    compete([[reading]], options.rounds)
     ours, limit = size / attention.median / 1e9, size / reading.median / 1e9
     return f"{ours:.1f} of {limit:.1f} ({ours / limit:.0%})"
+
+
+def multiply_peak(options: Options, precision: str) -> float:
+    """Operations a second. It moves with the clock, so it is measured beside each shape."""
+    wait_until_idle()
+    flags = [
+        f"filter=multiply_peak/{precision}",
+        "format=json",
+        "min_time=0.05",
+        f"repetitions={options.rounds or 1}",
+    ]
+    report = output_of(options.build / "bin" / "bench_peak", *(f"--benchmark_{flag}" for flag in flags))
+    return max(run["op/s"] for run in json.loads(report)["benchmarks"])
 
 
 def compare(options: Options, name: str, shapes: list[Shape], precision: str) -> bool:
@@ -80,14 +101,19 @@ def compare(options: Options, name: str, shapes: list[Shape], precision: str) ->
             inputs = {"q": problem.q, "k": problem.k, "v": problem.v}
             ours = operation_entrant(stack, options, f"attention {precision}", inputs, causal=shape.causal)
             row = table.add(str(shape), [ours, *peers(options, problem, precision)])
+            share = shape.operations / ours.median / multiply_peak(options, precision)
+            row["share of the multiply peak"] = f"{share:.0%}"
+            if str(shape) in table.results:
+                table.results[str(shape)].peak_share = round(share, 2)
             if shape.queries == 1:
                 row["GB/s, of a plain read"] = bandwidth_cell(stack, options, problem, ours)
+    if shapes is SHAPES:
+        options.keep("attention", precision, table.results.values())
     return table.print()
 
 
 def run(options: Options) -> bool:
     tables = [("Attention", SHAPES), ("Bandwidth", FROM_MEMORY)]
-    agreed = [
-        compare(options, *table, precision) for precision in options.float_precisions for table in tables
-    ]
+    precisions = [precision for precision in options.timed_precisions if precision in TOLERANCES]
+    agreed = [compare(options, *table, precision) for precision in precisions for table in tables]
     return all(agreed)

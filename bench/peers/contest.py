@@ -9,13 +9,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from machine import with_version
+from results import Result
 
 TURN_SECONDS = 0.2
 MOST_CALLS = 200  # in one turn
-FAR_BEHIND = 1.3  # a peer that takes this many times the fastest peer's time gets no further turn
+FAR_BEHIND = 1.25  # a peer that takes this many times the fastest peer's time gets no further turn
+LONG_SECONDS = 1.5  # a call this long needs no warm-up, and is a round of its own
+LONG_ROUNDS = 2
 
 
-@dataclass
+@dataclass(eq=False)
 class Entrant:
     """An engine in one of its settings. Calls are numbered, and a number means the same input to all."""
 
@@ -23,7 +27,17 @@ class Entrant:
     setting: str
     time_calls: Callable[[range], list[float]]  # the seconds of each
     last_output: Callable[[], Any]
+    most_calls: int = MOST_CALLS
     seconds: list[float] = field(default_factory=list)
+    first_output: Any = None
+
+    @property
+    def name(self) -> str:
+        return self.engine + (self.setting and f" ({self.setting})")
+
+    @property
+    def is_command(self) -> bool:
+        return self.engine.endswith("by command")
 
     @property
     def is_ours(self) -> bool:
@@ -31,7 +45,7 @@ class Entrant:
 
     @property
     def median(self) -> float:
-        return statistics.median(self.seconds)
+        return statistics.median_low(self.seconds)
 
 
 def python_entrant(
@@ -79,35 +93,58 @@ def output_gap(a: Any, b: Any, measure: str) -> float:
     return float(gaps.mean() if measure == "mean" else gaps.max())
 
 
-def compete(entrants: list[Entrant], rounds: int, tolerance: float, measure: str = "largest") -> float:
-    """Fills each entrant's seconds, and returns the largest gap between attend's output and another's."""
-    gap, reference = 0.0, None
+def contenders(
+    groups: list[list[Any]], cost: Callable[[Any], float], margin: float = FAR_BEHIND
+) -> list[Any]:
+    """Those that are near the best in any of their groups."""
+    near = (one for group in groups for one in group if cost(one) <= margin * min(map(cost, group)))
+    return list(dict.fromkeys(near))
+
+
+def take_turn(entrant: Entrant, first_call: int) -> list[float]:
+    wait_until_idle()
+    seconds: list[float] = []
+    while sum(seconds) < TURN_SECONDS and len(seconds) < entrant.most_calls:
+        fitting = math.ceil((TURN_SECONDS - sum(seconds)) / min(seconds or entrant.seconds))
+        count = min(fitting, entrant.most_calls - len(seconds))
+        seconds += entrant.time_calls(range(first_call + len(seconds), first_call + len(seconds) + count))
+    return seconds
+
+
+def compete(classes: list[list[Entrant]], rounds: int) -> None:
+    """Fills each entrant's seconds and first output. One that is in several classes is timed once for all."""
+    entrants = list(dict.fromkeys(entrant for members in classes for entrant in members))
     for entrant in entrants:
         wait_until_idle()
         entrant.seconds = entrant.time_calls(range(1))
-        reference = entrant.last_output() if reference is None else reference
-        own_gap = output_gap(entrant.last_output(), reference, measure)
-        if own_gap > tolerance:
-            note(f"{entrant.engine} {entrant.setting} differs from {entrants[0].engine} by {own_gap:.1e}")
-        gap = max(gap, own_gap)
+        entrant.first_output = entrant.last_output()
 
-    # The first call warms up, unless it is long enough to be a round of its own.
-    counted = min(entrant.median for entrant in entrants) > 2 * TURN_SECONDS
-    next_call = 1
-    for round_number in range(int(counted), rounds):
-        best_peer = min((min(entrant.seconds) for entrant in entrants if not entrant.is_ours), default=0)
+    rivals = [[entrant for entrant in members if not entrant.is_ours] for members in classes]
+    peers = [entrant for entrant in entrants if not entrant.is_ours]
+    is_long = min(entrant.median for entrant in peers or entrants) > LONG_SECONDS
+    for number in range(1, min(rounds, LONG_ROUNDS)) if is_long else range(rounds):
+        near = contenders(rivals, lambda entrant: min(entrant.seconds)) if number > 0 else peers
         for entrant in entrants:
-            if round_number > 0 and not entrant.is_ours and min(entrant.seconds) > FAR_BEHIND * best_peer:
-                continue
-            wait_until_idle()
-            seconds: list[float] = []
-            while sum(seconds) < TURN_SECONDS and len(seconds) < MOST_CALLS:
-                fitting = math.ceil((TURN_SECONDS - sum(seconds)) / min(seconds or entrant.seconds))
-                first = next_call + len(seconds)
-                seconds += entrant.time_calls(range(first, min(first + fitting, next_call + MOST_CALLS)))
-            entrant.seconds = (entrant.seconds if round_number > 0 else []) + seconds
-        next_call += MOST_CALLS
-    return gap
+            if entrant.is_ours or entrant in near:
+                seconds = take_turn(entrant, 1 + number * MOST_CALLS)
+                entrant.seconds = (entrant.seconds if number > 0 else []) + seconds
+
+
+def fastest(entrants: list[Entrant]) -> Entrant:
+    return min(entrants, key=lambda entrant: entrant.median)
+
+
+def result_of(workload: str, entrants: list[Entrant]) -> Result:
+    peer = fastest([entrant for entrant in entrants if not entrant.is_ours])
+    ours = fastest([entrant for entrant in entrants if entrant.is_ours and not entrant.is_command])
+    commands = [entrant for entrant in entrants if entrant.is_command]
+    return Result(
+        workload=workload,
+        ratio=round(peer.median / ours.median, 2),
+        by_command=round(peer.median / fastest(commands).median, 2) if commands else None,
+        attend=f"{milliseconds(ours.median)} ms",
+        peer=with_version(peer.engine),
+    )
 
 
 def milliseconds(seconds: float) -> str:
@@ -134,17 +171,24 @@ class Table:
         self.title = f"{title}, {threads} thread{'s' * (threads > 1)}"
         self.rounds = rounds
         self.tolerance = tolerance
-        self.outputs_agree = True
+        self.attend_is_right = True
+        self.results: dict[str, Result] = {}  # of the workloads that have a peer, and where attend is right
         self.rows: list[dict[str, str]] = []
         self.ratios: dict[str, list[float]] = {}
 
     def add(self, workload: str, entrants: list[Entrant]) -> dict[str, str]:
-        """Runs a workload whose first entrant is attend. The caller may add cells to the row."""
+        """Runs a workload. The first peer's output is taken as right. The caller may add cells to the row."""
         note(f"{self.title}: {workload}")
-        gap = compete(entrants, self.rounds, self.tolerance, self.measure)
-        self.outputs_agree &= gap <= self.tolerance
+        compete([entrants], self.rounds)
+        judge = next((entrant for entrant in entrants if not entrant.is_ours), entrants[0])
+        return self.record(workload, entrants, judge.name, judge.first_output)
+
+    def record(self, workload: str, entrants: list[Entrant], judge: str, expected: Any) -> dict[str, str]:
+        """Adds entrants that have competed. A peer that is wrong is named, and still has to be beaten."""
+        gaps = {entrant: output_gap(entrant.first_output, expected, self.measure) for entrant in entrants}
+        wrong = [entrant for entrant in entrants if gaps[entrant] > self.tolerance]
         engines = dict.fromkeys(entrant.engine for entrant in entrants)
-        bests = [min((e for e in entrants if e.engine == name), key=lambda e: e.median) for name in engines]
+        bests = [fastest([entrant for entrant in entrants if entrant.engine == name]) for name in engines]
 
         row = {"workload": workload}
         for best in bests:
@@ -154,12 +198,19 @@ class Table:
                 column = ours.engine.replace("attend", "ratio")
                 self.ratios.setdefault(column, []).append(min(peers) / ours.median)
                 row[column] = f"{self.ratios[column][-1]:.2f}"
-        row[f"{self.measure} gap in output"] = f"{gap:.1e}" + " WRONG" * (gap > self.tolerance)
+        our_gap = max(gap for entrant, gap in gaps.items() if entrant.is_ours)
+        row[f"attend's {self.measure} gap in output"] = f"{our_gap:.1e}"
+        if wrong:
+            row[f"WRONG, against {judge}"] = "; ".join(f"{one.name} by {gaps[one]:.1e}" for one in wrong)
+        if any(entrant.is_ours for entrant in wrong):
+            self.attend_is_right = False
+        elif peers:
+            self.results[workload] = result_of(workload, entrants)
         self.rows.append(row)
         return row
 
     def print(self) -> bool:
-        """Returns whether all outputs agreed."""
+        """Returns whether all of attend's outputs were right."""
         rows = list(self.rows)
         if len(rows) > 1 and self.ratios:
             for name, summarize in (("geometric mean", statistics.geometric_mean), ("minimum", min)):
@@ -167,4 +218,4 @@ class Table:
                 rows.append({"workload": name} | summary)
         if rows:
             print_table(self.title, rows, is_late=lambda c: c != "workload" and not c.endswith(", ms"))
-        return self.outputs_agree
+        return self.attend_is_right

@@ -6,8 +6,8 @@ from typing import Any
 import torch
 import transformers
 from corpus import STSB
+from encoder_contest import compare, workloads
 from encoder_peers import TORCH_TYPES, Checkpoint, Head
-from encoder_suite import compare, workloads
 from options import Options, model_folder
 
 TOLERANCES = {"fp32": (2e-4, "largest"), "bf16": (0.02, "largest"), "int8": (0.02, "mean")}  # of a value
@@ -48,5 +48,5 @@ class Embedder(Checkpoint):
 
 def run(options: Options) -> bool:
     checkpoint = Embedder(options, model_folder(options.embedder))
-    chosen = workloads(checkpoint, "1x16,1x256", ("STS benchmark, 256 sentences", STSB, 256))
-    return compare(f"Embedding, {options.embedder}", checkpoint, chosen, TOLERANCES)
+    chosen = workloads(checkpoint, "1x16,1x256", ("256 STS sentences", STSB, 256))
+    return compare("embedding", checkpoint, chosen, TOLERANCES)

@@ -1,5 +1,6 @@
 """Other engines running a BERT-like model, each in the settings that can be its fastest."""
 
+import hashlib
 import importlib.metadata
 import sys
 from collections.abc import Callable, Iterator
@@ -25,14 +26,35 @@ Classify = Callable[[list[Batch]], list[Any]]  # the outputs of each batch
 Head = Callable[[torch.Tensor, torch.Tensor], Any]  # from the last states and their mask to the outputs
 INPUTS = ["input_ids", "attention_mask"]
 CALIBRATION_TEXTS = 128
+EXACT_BUDGET = 512
+Ids = list[list[int]]
 TORCH_TYPES = {"fp32": torch.float32, "bf16": torch.bfloat16}
 
 
-@dataclass
+@dataclass(eq=False)
 class Peer:
     engine: str
     setting: str
     classify: Classify
+    arithmetic: str  # an engine's settings that share this give the same outputs
+
+
+def group_by_length(ids: Ids, budget: int) -> list[list[int]]:
+    """Indices of texts, longest first, in groups whose padded size is within the budget."""
+    groups: list[list[int]] = []
+    for index in sorted(range(len(ids)), key=lambda index: -len(ids[index])):
+        if not groups or (len(groups[-1]) + 1) * len(ids[groups[-1][0]]) > budget:
+            groups.append([])
+        groups[-1].append(index)
+    return groups
+
+
+def in_text_order(outputs: list[Any], ids: Ids, budget: int) -> Any:
+    return np.concatenate(outputs)[np.argsort(np.concatenate(group_by_length(ids, budget)))]
+
+
+def digest(*values: object) -> str:
+    return hashlib.sha256(repr(values).encode()).hexdigest()[:16]
 
 
 class LogitsOnly(torch.nn.Module):
@@ -51,13 +73,24 @@ def load_torch(folder: Path, precision: str = "fp32", attention: str = "sdpa") -
     )
 
 
-def torch_classify(module: torch.nn.Module) -> Classify:
+def torch_classify(module: Callable[..., Any]) -> Classify:
     @torch.inference_mode()
     def classify(batches: list[Batch]) -> list[Any]:
         tensors = ({name: torch.from_numpy(values) for name, values in batch.items()} for batch in batches)
         return [module(**inputs).float().numpy() for inputs in tensors]
 
     return classify
+
+
+def zentorch_classify(module: torch.nn.Module) -> Classify:
+    """One graph serves every shape. It is compiled at the first call, with the weights frozen."""
+    import torch._inductor.config
+    import torch.fx.experimental._config
+    import zentorch  # noqa: F401  # it registers its back end
+
+    torch._inductor.config.freezing = True
+    torch.fx.experimental._config.backed_size_oblivious = True  # or one text would get a graph of its own
+    return torch_classify(torch.compile(module, backend="zentorch", dynamic=True))
 
 
 def onnx_session_options(threads: int) -> Any:
@@ -124,7 +157,7 @@ def ctranslate2_classify(path: Path, head: Head, precision: str, threads: int) -
 class Checkpoint:
     """A Hugging Face classifier, and its cached conversions. Subclasses put an encoder to other work."""
 
-    job = "classify"  # of attend's worker
+    job = "classify"  # of attend's worker, and its subcommand
     inputs = INPUTS
 
     def __init__(self, options: Options, folder: Path) -> None:
@@ -141,6 +174,31 @@ class Checkpoint:
     def complete(self, batch: Batch) -> Batch:
         """All the inputs, from the ids and the mask."""
         return batch
+
+    def padded_batches(self, ids: Ids, budget: int) -> list[Batch]:
+        def pad(rows: Ids) -> Any:
+            return np.array([row + [0] * (len(rows[0]) - len(row)) for row in rows], np.int64)
+
+        groups = [[ids[index] for index in group] for group in group_by_length(ids, budget)]
+        return [
+            self.complete({"input_ids": pad(rows), "attention_mask": pad([[1] * len(r) for r in rows])})
+            for rows in groups
+        ]
+
+    def cached_array(self, key: object, compute: Callable[[], Any]) -> Any:
+        folder = self.converted(f"answers-{digest(key)}", lambda target: np.save(target / "a.npy", compute()))
+        return np.load(folder / "a.npy")
+
+    @cached_property
+    def exact(self) -> Classify:
+        return onnx_classify(self.onnx / "fused.onnx", onnx_session_options(self.options.threads))
+
+    def exact_outputs(self, texts: list[str]) -> Any:
+        """Those of ONNX Runtime in fp32, which every engine is held to."""
+        ids = self.encode(texts)
+        return self.cached_array(
+            ids, lambda: in_text_order(self.exact(self.padded_batches(ids, EXACT_BUDGET)), ids, EXACT_BUDGET)
+        )
 
     def module(self, precision: str = "fp32", attention: str = "sdpa") -> Any:
         """From the inputs to the outputs."""
@@ -194,6 +252,7 @@ class Checkpoint:
 
     def openvino_in(self, precision: str) -> Path:
         """int8 is NNCF's static quantization, calibrated on the starts of training reviews."""
+        reduced = self.options.host.int8_saturates
 
         def convert(target: Path) -> None:
             import nncf
@@ -204,20 +263,25 @@ class Checkpoint:
                 [self.complete({"input_ids": ids, "attention_mask": np.ones_like(ids)}) for ids in rows]
             )
             model = openvino.Core().read_model(self.openvino)
+            cure = nncf.AdvancedQuantizationParameters(overflow_fix=nncf.OverflowFix.ENABLE)
             with redirect_stdout(sys.stderr):  # its progress bars
                 model = nncf.quantize(
-                    model, samples, subset_size=len(reviews), model_type=nncf.ModelType.TRANSFORMER
+                    model,
+                    samples,
+                    subset_size=len(reviews),
+                    model_type=nncf.ModelType.TRANSFORMER,
+                    advanced_parameters=cure if reduced else None,
                 )
             openvino.save_model(model, target / "model.xml", compress_to_fp16=False)
 
         if precision != "int8":
             return self.openvino
-        name = f"{self.openvino.parent.name}-nncf-{importlib.metadata.version('nncf')}"
+        name = f"{self.openvino.parent.name}-nncf-{importlib.metadata.version('nncf')}-int{8 - reduced}"
         return self.options.converted(self.folder, name, convert) / "model.xml"
 
     def onnx_in(self, precision: str) -> Path:
-        """int8 is dynamic quantization. Without VNNI its sums saturate, unless the weights have 7 bits."""
-        reduced = "vnni" not in Path("/proc/cpuinfo").read_text()
+        """int8 is dynamic quantization. Here and in OpenVINO, weights of 7 bits keep sums from saturating."""
+        reduced = self.options.host.int8_saturates
 
         def convert(target: Path) -> None:
             from onnxruntime.quantization import quantize_dynamic
@@ -256,17 +320,19 @@ class Checkpoint:
     def openvino_peers(
         self, precision: str, mode: str, shape: tuple[int, int] | None = None
     ) -> Iterator[Peer]:
-        for rest in ["bf16", "f32"] if precision == "int8" else ["bf16"]:
+        rests = {"fp32": ["f32"], "bf16": ["bf16"], "int8": ["f32", "bf16"][: 1 + self.options.host.has_bf16]}
+        for rest in rests[precision]:
             core = openvino.Core()
             model = core.read_model(self.openvino_in(precision))
             if shape:
                 model.reshape({name: list(shape) for name in self.inputs})
             settings = openvino_settings(precision, self.options.threads, mode, rest)
-            setting = ("static shape" if shape else mode) + (f" with {rest}" if precision == "int8" else "")
-            yield Peer("OpenVINO", setting, openvino_classify(core.compile_model(model, "CPU", settings)))
+            arithmetic = precision + " with bf16" * (precision == "int8" and rest == "bf16")
+            classify = openvino_classify(core.compile_model(model, "CPU", settings))
+            yield Peer("OpenVINO", f"{arithmetic}, {'static shape' if shape else mode}", classify, arithmetic)
 
     def peers(self, precision: str) -> Iterator[Peer]:
-        """ONNX Runtime and CTranslate2 have no bf16 on CPUs, and PyTorch alone has no int8."""
+        """ONNX Runtime and CTranslate2 have no bf16 on CPUs, and PyTorch and zentorch alone have no int8."""
         wants, threads = self.options.wants_peer, self.options.threads
         if self.wants_openvino(precision):
             for mode in ["latency", "throughput"] if threads > 1 else ["latency"]:
@@ -276,10 +342,11 @@ class Checkpoint:
                 classify = onnx_classify(
                     self.onnx_in(precision) / f"{form}.onnx", onnx_session_options(threads)
                 )
-                yield Peer("ONNX Runtime", form, classify)
+                yield Peer("ONNX Runtime", f"{precision}, {form}", classify, f"{precision}, {form}")
         if wants("PyTorch") and precision != "int8":
-            yield Peer("PyTorch", "", torch_classify(self.module(precision)))
+            yield Peer("PyTorch", precision, torch_classify(self.module(precision)), precision)
         if wants("CTranslate2") and precision != "bf16":
-            yield Peer(
-                "CTranslate2", "", ctranslate2_classify(self.ctranslate2, self.head(), precision, threads)
-            )
+            classify = ctranslate2_classify(self.ctranslate2, self.head(), precision, threads)
+            yield Peer("CTranslate2", precision, classify, precision)
+        if wants("zentorch") and precision != "int8" and "Zen" in self.options.host.processor:
+            yield Peer("zentorch", precision, zentorch_classify(self.module(precision)), precision)

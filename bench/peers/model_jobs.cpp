@@ -39,7 +39,8 @@ std::optional<Job> model_job(const Config& settings, const std::shared_ptr<Execu
   const LoadOptions options{
       .precision = named(precision_names, settings.get<std::string>("precision", "fp32")),
       .device = named(device_names, settings.get<std::string>("device")),
-      .executor = executor};
+      .executor = executor,
+      .recheck = settings.get("recheck", true)};
   const auto name = settings.get<std::string>("job");
   if (name == "tokenize") {
     const auto encode = [tokenizer = Tokenizer::load(files), executor](Texts texts) {

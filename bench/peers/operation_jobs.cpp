@@ -92,11 +92,12 @@ std::optional<Job> device_job([[maybe_unused]] const Config& settings,
 Job read_job(Index bytes, Executor& executor) {
   constexpr Index streams = 4;
   const Index length = bytes / Index{sizeof(std::uint32_t)} / executor.workers() / streams;
-  const Tensor<std::uint32_t, 3> words(executor.workers(), streams, length);
+  const auto words =
+      std::make_shared<const std::vector<std::uint32_t>>(executor.workers() * streams * length);
   const auto read = [=, &executor](Texts) {
     std::vector<std::uint32_t> sums(executor.workers());
     executor.parallel_for(executor.workers(), [&](Index task) {
-      const std::uint32_t* own = words[task].data();
+      const std::uint32_t* own = words->data() + task * streams * length;
       std::uint32_t sum = 0;
       for (Index i = 0; i < length; ++i) {
         for (Index stream = 0; stream < streams; ++stream) sum += own[stream * length + i];

@@ -28,6 +28,6 @@ def operation_entrant(
     return cpu_worker(stack, options, {"job": job, "inputs": str(path)} | settings).entrant()
 
 
-def classify_command(options: Options, model: Path, precision: str) -> list[str]:
+def command(options: Options, subcommand: str, model: Path, precision: str, *flags: str) -> list[str]:
     settings = ["--model", model, "--precision", precision, "--device", "cpu", "--threads", options.threads]
-    return [str(part) for part in [options.build / "bin" / "attend", "classify", *settings, "--json"]]
+    return [str(part) for part in [options.build / "bin" / "attend", subcommand, *settings, "--json", *flags]]

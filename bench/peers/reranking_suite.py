@@ -2,8 +2,8 @@
 
 import numpy as np
 from corpus import STSB
+from encoder_contest import TOLERANCES, compare, workloads
 from encoder_peers import INPUTS, Batch, Checkpoint
-from encoder_suite import TOLERANCES, compare, workloads
 from options import Options, model_folder
 
 QUERY = "which film has the best music"
@@ -26,5 +26,5 @@ class CrossEncoder(Checkpoint):
 
 def run(options: Options) -> bool:
     checkpoint = CrossEncoder(options, model_folder(options.reranker))
-    chosen = workloads(checkpoint, "1x32,8x128", ("STS benchmark, 128 sentences", STSB, 128))
-    return compare(f"Reranking, {options.reranker}", checkpoint, chosen, TOLERANCES, query=QUERY)
+    chosen = workloads(checkpoint, "1x32,8x128", ("128 STS sentences", STSB, 128))
+    return compare("reranking", checkpoint, chosen, TOLERANCES, query=QUERY)

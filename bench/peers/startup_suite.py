@@ -21,6 +21,7 @@ import openvino
 import transformers
 from contest import Entrant, Table, note
 from corpus import IMDB
+from encoder_contest import TOLERANCES
 from encoder_peers import (
     Batch,
     Checkpoint,
@@ -33,9 +34,8 @@ from encoder_peers import (
     openvino_settings,
     torch_classify,
 )
-from encoder_suite import TOLERANCES
 from options import PRECISIONS, Options, model_folder
-from ours import classify_command
+from ours import command as our_command
 
 TEXT = "A patient, funny film that trusts its audience."
 MEMORY_SECONDS = 5  # for each round
@@ -156,18 +156,19 @@ def run(options: Options) -> bool:
     ids = np.array([transformers.AutoTokenizer.from_pretrained(checkpoint.folder)(TEXT)["input_ids"]])
     batch = {"input_ids": ids, "attention_mask": np.ones_like(ids)}
     outputs_agree = True
-    for precision in options.precisions:
+    for precision in options.timed_precisions:
         title = f"Start to first answer, {options.model}, {precision}"
         table = Table(title, options.threads, options.rounds, *TOLERANCES[PRECISIONS[precision]])
-        command = classify_command(options, checkpoint.folder, precision)
+        command = our_command(options, "classify", checkpoint.folder, precision)
         for name, count_answer in (("peers only load", False), ("peers answer too", True)):
             if options.wants_workload(name):
                 entrants = [starting_entrant("attend", "", partial(start_attend, command))]
-                for engine, setting, load in loaders(checkpoint, PRECISIONS[precision]):
+                for engine, setting, load in loaders(checkpoint, options.peers_precision(precision)):
                     start = partial(in_fresh_process, partial(start_peer, load, batch, count_answer))
                     entrants.append(starting_entrant(engine, setting, start))
                 table.add(name, entrants)
         outputs_agree &= table.print()
+        options.keep("startup", precision, table.results.values())
 
         if options.data is None:
             note("skipped: peak memory needs --data")

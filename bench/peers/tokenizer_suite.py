@@ -1,6 +1,7 @@
 """A batch of IMDB reviews to ids, uncut. The peer's results stay in its own objects while it is timed."""
 
 from contextlib import ExitStack
+from dataclasses import replace
 
 import numpy as np
 import transformers
@@ -32,6 +33,10 @@ def run(options: Options) -> bool:
                     finish=lambda encodings: np.concatenate([encoding.ids for encoding in encodings]),
                 )
             )
-        row = table.add(f"IMDB, {len(texts):,} reviews", entrants)
+        row = table.add(f"{len(texts):,} IMDB reviews", entrants)
         row |= {f"{entrant.engine}, MB/s": f"{megabytes / entrant.median:.1f}" for entrant in entrants}
+    rate = f"{megabytes / entrants[0].median:.0f} MB/s"
+    options.keep(
+        "tokenizer", "tokenizing", [replace(result, attend=rate) for result in table.results.values()]
+    )
     return table.print()

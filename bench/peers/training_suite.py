@@ -16,15 +16,19 @@ from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
-from contest import Table, note
+from contest import LONG_ROUNDS, note, print_table
 from conversation import Conversation
 from corpus import IMDB, read_texts
+from machine import with_version
 from options import Options, model_folder
+from results import Result
 
 Batch = list[dict[str, Any]]
 Step = dict[str, float]  # loss, tokens, seconds and peak_kib
+Steps = dict[str, list[Step]]  # by precision
 
-LOSS_TOLERANCE = {"fp32": 2e-3, "bf16": 0.1}
+LOSS_TOLERANCE = {"fp32": 2e-3, "int16": 0.02, "bf16": 0.1}
+WARM_UP_REVIEWS = 4  # the other texts of the first batch are one word
 
 
 def our_step(options: Options, precision: str, batches: list[Batch]) -> Step:
@@ -53,30 +57,45 @@ def peer_step(peer: Conversation, batch: Batch) -> Step:
     return step
 
 
-def take_turns(
-    options: Options, precision: str, warm_up: list[Batch], batches: list[Batch]
-) -> dict[str, list[Step]]:
-    steps: dict[str, list[Step]] = {"attend": []}
+def take_turns(options: Options, warm_up: list[Batch], batches: list[Batch]) -> tuple[Steps, Steps]:
+    """attend's steps and PyTorch's. PyTorch has no integer precision to train in."""
+    ours: Steps = {precision: [] for precision in options.timed_precisions if precision in LOSS_TOLERANCE}
+    theirs: Steps = {
+        options.peers_precision(precision): [] for precision in ours if options.wants_peer("PyTorch")
+    }
+    script, dropout = Path(__file__).with_name("training_peer.py"), [] if options.rounds else [0]
     with ExitStack() as stack:
-        if options.wants_peer("PyTorch"):
-            script = Path(__file__).with_name("training_peer.py")
-            dropout = [] if options.rounds else [0]
-            peer = Conversation(
+        peers = {}
+        for precision in theirs:
+            peers[precision] = Conversation(
                 stack, sys.executable, script, model_folder(options.model), precision, *dropout
             )
-            steps["PyTorch"] = []
             for batch in warm_up:
-                peer_step(peer, batch)
+                peer_step(peers[precision], batch)
         for number, batch in enumerate(batches, 1):
-            note(f"Training, {precision}: batch {number} of {len(batches)}")
-            if "PyTorch" in steps:
-                steps["PyTorch"].append(peer_step(peer, batch))
-            steps["attend"].append(our_step(options, precision, [*warm_up, batch]))
-    return steps
+            note(f"Training: batch {number} of {len(batches)}")
+            for precision, peer in peers.items():
+                theirs[precision].append(peer_step(peer, batch))
+            for precision, steps in ours.items():
+                steps.append(our_step(options, precision, [*warm_up, batch]))
+    return ours, theirs
 
 
 def speed(steps: list[Step]) -> float:
     return statistics.median(step["tokens"] / step["seconds"] for step in steps)
+
+
+def figures(steps: list[Step]) -> str:
+    return f"{speed(steps):,.0f} tokens/s, {max(step['peak_kib'] for step in steps) * 1024 / 1e9:.2f} GB"
+
+
+def agree(options: Options, precision: str, ours: list[Step], theirs: list[Step]) -> bool:
+    for our, their in zip(ours, theirs, strict=True):
+        gap = 0 if options.rounds else abs(our["loss"] - their["loss"])
+        if our["tokens"] != their["tokens"] or not gap <= LOSS_TOLERANCE[precision]:
+            note(f"WRONG: attend's step in {precision}, {our}, differs from PyTorch's {their}")
+            return False
+    return True
 
 
 def run(options: Options) -> bool:
@@ -84,25 +103,35 @@ def run(options: Options) -> bool:
     if not texts:
         return True
     size = 32 if options.rounds else 2
-    sample = random.Random(0).sample(texts, size * (options.rounds + 1))
+    count = size * (min(options.rounds, LONG_ROUNDS) or 1)
+    sample = random.Random(0).sample(texts, count + WARM_UP_REVIEWS) + ["good"] * (size - WARM_UP_REVIEWS)
     rows = [{"text": text, "label": i % 2} for i, text in enumerate(sample)]  # labels do not change the work
-    batches = [rows[first : first + size] for first in range(0, len(rows), size)]
-    warm_up = [batches.pop()] if options.rounds else []
+    batches = [rows[first : first + size] for first in range(0, count, size)]
+    ours, theirs = take_turns(options, [rows[count:]] if options.rounds else [], batches)
 
-    table = Table(f"Training, {options.model}", options.threads, options.rounds, tolerance=0)
-    for precision in options.float_precisions:
-        steps = take_turns(options, precision, warm_up, batches)
-        row = {"workload": f"IMDB, batches of {size}, {precision}"}
-        for engine, taken in steps.items():
-            row[f"{engine}, tokens/s"] = f"{speed(taken):,.0f}"
-            row[f"{engine}, peak GB"] = f"{max(step['peak_kib'] for step in taken) * 1024 / 1e9:.2f}"
-        if "PyTorch" in steps:
-            row["ratio"] = f"{speed(steps['attend']) / speed(steps['PyTorch']):.2f}"
-            for ours, theirs in zip(steps["attend"], steps["PyTorch"], strict=True):
-                gap = 0 if options.rounds else abs(ours["loss"] - theirs["loss"])
-                if ours["tokens"] != theirs["tokens"] or not gap <= LOSS_TOLERANCE[precision]:
-                    note(f"attend's step {ours} differs from PyTorch's {theirs}")
-                    table.outputs_agree = False
-                    row["ratio"] = "WRONG"
-        table.rows.append(row)
-    return table.print()
+    table = [
+        {"engine": f"{engine} in {precision}", "speed and peak memory": figures(steps)}
+        for engine, taken in (("attend", ours), ("PyTorch", theirs))
+        for precision, steps in taken.items()
+    ]
+    print_table(f"Training, {options.model}, {options.threads} threads", table)
+    if not theirs:
+        return True
+    if not all(agree(options, name, ours[name], theirs[options.peers_precision(name)]) for name in ours):
+        return False
+
+    pairs = {"fp32": ("fp32", "fp32")} if "fp32" in ours else {}
+    if "int16" in ours:
+        pairs["best"] = (
+            max(ours, key=lambda name: speed(ours[name])),
+            max(theirs, key=lambda name: speed(theirs[name])),
+        )
+    for kind, (our, their) in pairs.items():
+        ratio = round(speed(ours[our]) / speed(theirs[their]), 2)
+        print(f"\n{kind}: attend in {our} is {ratio:.2f} times as fast as PyTorch in {their}.", flush=True)
+        attend = figures(ours[our]) + f" in {our}" * (kind == "best")
+        result = Result(
+            workload=f"batches of {size}", ratio=ratio, attend=attend, peer=with_version("PyTorch")
+        )
+        options.keep("training", kind, [result])
+    return True

@@ -1,4 +1,4 @@
-"""RopeAttention, the small operations and greedy generation, all in fp32."""
+"""RopeAttention and the small operations, in fp32."""
 
 import runpy
 from collections.abc import Callable
@@ -9,16 +9,12 @@ from typing import Any
 
 import torch
 from contest import Entrant, Table, note, python_entrant
-from generation_peers import llama_cpp_entrant, transformers_entrant
-from options import Options, model_folder
-from ours import model_worker, operation_entrant
-from tokenizers import Tokenizer
+from options import Options
+from ours import operation_entrant
 from torch.nn import functional
 from transformers.models.llama import modeling_llama as llama
 
 LAYER = {"hidden_size": 576, "num_heads": 9, "kv_heads": 3}
-PROMPT = "Here is a long story. Once upon a time, in a lighthouse at the edge of the sea, there lived"
-NEW_TOKENS = 64
 Shapes = dict[str, tuple[int, ...]]
 OPERATIONS: dict[str, tuple[Shapes, Callable[..., Any]]] = {
     "rotate_half": ({"x": (1, 9, 512, 64)}, llama.rotate_half),
@@ -42,11 +38,11 @@ OPERATIONS: dict[str, tuple[Shapes, Callable[..., Any]]] = {
 }
 
 
-def torch_entrant(engine: str, function: Callable[[], Any]) -> Entrant:
+def torch_entrant(function: Callable[[], Any]) -> Entrant:
     def flatten(result: Any) -> torch.Tensor:
         return torch.cat([x.flatten() for x in (result if isinstance(result, tuple) else [result])])
 
-    return python_entrant(engine, "", lambda _: function(), finish=flatten)
+    return python_entrant("PyTorch", "", lambda _: function(), finish=flatten)
 
 
 def rope_attention(options: Options) -> Table:
@@ -56,7 +52,7 @@ def rope_attention(options: Options) -> Table:
         return table
     module = runpy.run_path(str(options.reference))["RopeAttention"](SimpleNamespace(**LAYER)).eval()
     for tokens in (128, 512, 2048):
-        if options.wants_workload(name := f"RopeAttention, {tokens} tokens"):
+        if options.wants_workload(name := f"RopeAttention, {tokens:,} tokens"):
             x = torch.randn(1, tokens, LAYER["hidden_size"])
             mask = torch.full((tokens, tokens), -torch.inf).triu(1)
             with ExitStack() as stack:
@@ -65,8 +61,8 @@ def rope_attention(options: Options) -> Table:
                         stack, options, "rope_attention", module.state_dict() | {"x": x}, **LAYER
                     )
                 ]
-                if options.wants_peer("reference"):
-                    entrants.append(torch_entrant("reference", partial(module, x, mask)))
+                if options.wants_peer("PyTorch"):
+                    entrants.append(torch_entrant(partial(module, x, mask)))
                 table.add(name, entrants)
     return table
 
@@ -83,26 +79,8 @@ def small_operations(options: Options) -> Table:
             with ExitStack() as stack:
                 entrants = [operation_entrant(stack, options, job, inputs)]
                 if options.wants_peer("PyTorch"):
-                    entrants.append(torch_entrant("PyTorch", partial(function, *arguments)))
+                    entrants.append(torch_entrant(partial(function, *arguments)))
                 table.add(name, entrants)
-    return table
-
-
-def generation(options: Options) -> Table:
-    table = Table(f"Greedy generation, {options.decoder}", options.threads, options.rounds, tolerance=0)
-    if not options.wants_workload(name := f"generation of {NEW_TOKENS} tokens"):
-        return table
-    folder = model_folder(options.decoder)
-    with ExitStack() as stack:
-        worker = model_worker(stack, options, "generate", folder, max_tokens=NEW_TOKENS)
-        entrants = [worker.entrant(lambda number: [PROMPT])]
-        if options.wants_peer("Transformers"):
-            prompt_ids = Tokenizer.from_file(str(folder / "tokenizer.json")).encode(PROMPT).ids
-            entrants.append(transformers_entrant(folder, prompt_ids, NEW_TOKENS))
-        if options.llama_cpp and options.wants_peer("llama.cpp"):
-            entrants.append(llama_cpp_entrant(options, options.llama_cpp, folder, PROMPT, NEW_TOKENS))
-        row = table.add(name, entrants)
-        row |= {f"ratio to {peer.engine}": f"{peer.median / entrants[0].median:.2f}" for peer in entrants[1:]}
     return table
 
 
@@ -110,6 +88,10 @@ def run(options: Options) -> bool:
     if "fp32" not in options.precisions:
         return True
     torch.manual_seed(0)
+    right = True
     with torch.inference_mode():
-        outputs_agree = [part(options).print() for part in (rope_attention, small_operations, generation)]
-    return all(outputs_agree)
+        for kind, part in (("RopeAttention", rope_attention), ("small", small_operations)):
+            table = part(options)
+            options.keep("operations", kind, table.results.values())
+            right &= table.print()
+    return right
