@@ -1,6 +1,12 @@
-# Other people's builds. Each test is a CMake script.
+# Other people's builds. Each test is a CMake script. These compile the README's program once more, so they run
+# only under `ctest -C Full`.
+set(slow FetchContent PkgConfig PackageOfFetchedDependencies)
+
 function(attend_consumer_test name script)
-  add_test(NAME Consumer.${name} COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} ${ARGN}
+  if(name IN_LIST slow)
+    set(when CONFIGURATIONS Full)
+  endif()
+  add_test(NAME Consumer.${name} ${when} COMMAND ${CMAKE_COMMAND} -DCXX=${CMAKE_CXX_COMPILER} ${ARGN}
     "-DEIGEN=$<TARGET_PROPERTY:Eigen3::Eigen,INTERFACE_INCLUDE_DIRECTORIES>"
     "-DJSON=$<TARGET_PROPERTY:nlohmann_json::nlohmann_json,INTERFACE_INCLUDE_DIRECTORIES>"
     -P ${CMAKE_CURRENT_SOURCE_DIR}/${script})
