@@ -159,6 +159,15 @@ TEST(Gradients, SkipThePaddingRowAndFrozenVariables) {
   EXPECT_EQ(variables["frozen"].gradient().size(), 0);
 }
 
+TEST(Gradients, PassThroughWeightsThatAreNoVariables) {
+  const TestedRecording<> b;
+  Variables<> variables;
+  const auto words = b.pack_table(variables.add("words", Tensor<float, 2>(1, 3)));
+  const auto layer = b.pack_linear(Parameter<>::of(Tensor<float, 2>({2, 3}, {1, 2, 3, 4, 5, 6})));
+  b.backward(b.linear(b.embed(std::vector<TokenId>{0}, words), layer), Tensor<float, 2>({1, 2}, {1, 10}));
+  EXPECT_TRUE(all_within(variables["words"].gradient(), Tensor<float, 2>({1, 3}, {41, 52, 63}).view(), 1e-4));
+}
+
 TEST(Gradients, FromLabelsAreThoseOfTheLosses) {
   Numbers numbers(19);
   for (const auto& [rows, classes, batch] :

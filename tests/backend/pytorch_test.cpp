@@ -58,6 +58,22 @@ TEST(AdamW, TheFormsDifferOnSmallGradients) {
   expect_first_step({.epsilon = 1e-6}, {-4.9995e-5, -4.9505e-5, -2.5e-5});
 }
 
+TEST(AdamW, GoesOnWhereTheGradientIsZero) {
+  Tensor<float, 2> ones(1, 67);
+  ones.matrix().setOnes();
+  Variables<> variables;
+  add_used(variables, ones);
+  AdamW optimizer(variables, {.weight_decay = 0.5});
+  variables["w"].gradient()(0, 40) = 1;
+  EXPECT_NEAR(optimizer.step(0.1), 1, 1e-6);
+  EXPECT_EQ(optimizer.step(0.1), 0);
+  // Every weight decays twice. One also takes a whole step, and then what its moments carry.
+  const double carried = 0.09 / 0.19 / std::sqrt(0.000999 / 0.001999);
+  for (Index i = 0; i < 67; ++i)
+    EXPECT_NEAR(variables["w"].values()(0, i), i == 40 ? 0.85 * 0.95 - 0.1 * carried : 0.95 * 0.95, 1e-6)
+        << i;
+}
+
 TEST(AdamW, RefusesAGradientThatIsNotFinite) {
   Variables<> variables;
   add_used(variables, Tensor<float, 2>({1, 2}, {1, 2}));

@@ -17,14 +17,23 @@ void adamw(const AdamWPiece<T>& piece, const AdamWStep& step) {
   const auto [value, gradient, mean, square, size] = piece;
   for (Index i = 0; i < size; i += V::size) {
     const Index left = size - i;
-    const V g = V::load(gradient + i, left) * clip;
-    const V m = flushed(multiply_add(V::load(mean + i, left), beta1, g * rest1));
-    const V v = flushed(multiply_add(V::load(square + i, left), beta2, g * g * rest2));
+    const V given = V::load(gradient + i, left), old_mean = V::load(mean + i, left),
+            old_square = V::load(square + i, left);
+    // Memory bounds this loop. Most rows of an embedding table have no gradient, and many have never had one,
+    // so zeros are not written over zeros.
+    if (abs(given).sum() != 0) {
+      V::zero().store(gradient + i, left);
+    } else if ((abs(old_mean) + old_square).sum() == 0) {
+      (V::load(value + i, left) * decay).store(value + i, left);
+      continue;
+    }
+    const V g = given * clip;
+    const V m = flushed(multiply_add(old_mean, beta1, g * rest1));
+    const V v = flushed(multiply_add(old_square, beta2, g * g * rest2));
     multiply_add(V::load(value + i, left), decay, V::zero() - rate * m / (sqrt(v) + epsilon))
         .store(value + i, left);
     m.store(mean + i, left);
     v.store(square + i, left);
-    V::zero().store(gradient + i, left);
   }
 }
 
