@@ -57,6 +57,7 @@ void info(const CommonOptions& options) {
   fact("fast_int16", build.fast_int16);
   fact("fast_int8", build.fast_int8);
   fact("winograd", build.winograd);
+  fact("amx", build.amx);
   const cuda::DeviceInfo gpu = find_gpu();
   fact("gpu", gpu.problem.empty() ? gpu.name : concat("none: ", gpu.problem));
   fact("device", choose_device(options.load) == Device::cuda ? "cuda" : "cpu");

@@ -3,6 +3,7 @@
 #include <cstdlib>
 
 #include "attend/cpu/build_info.hpp"
+#include "attend/runtime/system.hpp"
 
 namespace attend::testing {
 namespace {
@@ -21,6 +22,12 @@ TEST(Dispatch, ChoosesTheSetThatTheScriptExpects) {
   EXPECT_EQ(build_info().instruction_set, expected);
 }
 
+/// A failed check of AMX would otherwise go unseen, since the vectors then pass every other test.
+TEST(Dispatch, UsesAmxExactlyWhereItIsChosenAndAllowed) {
+  const BuildInfo build = build_info();
+  EXPECT_EQ(build.amx, build.instruction_set == "avx512_amx" && os::allow_amx());
+}
+
 #ifdef __x86_64__
 TEST(Processor, TrustsNoFeatureWhoseRegistersTheSystemDoesNotSave) {
   const auto best_if_saved = [](std::uint64_t registers) {
@@ -32,6 +39,8 @@ TEST(Processor, TrustsNoFeatureWhoseRegistersTheSystemDoesNotSave) {
   EXPECT_EQ(best_if_saved(0x07), "avx2_vnni");
   EXPECT_EQ(best_if_saved(0x67), "avx2_vnni");
   EXPECT_EQ(best_if_saved(0xE7), "avx512_bf16_zen");
+  EXPECT_EQ(best_if_saved(0x200E7), "avx512_bf16_zen");
+  EXPECT_EQ(best_if_saved(0x600E7), "avx512_amx");
 }
 
 TEST(Processor, AgreesWithTheCompilersOwnCheck) {
@@ -48,6 +57,9 @@ TEST(Processor, AgreesWithTheCompilersOwnCheck) {
   EXPECT_SAME_VERDICT("avx512vl");
   EXPECT_SAME_VERDICT("avx512vnni");
   EXPECT_SAME_VERDICT("avx512bf16");
+  EXPECT_SAME_VERDICT("amx-tile");
+  EXPECT_SAME_VERDICT("amx-int8");
+  EXPECT_SAME_VERDICT("amx-bf16");
 }
 #endif
 

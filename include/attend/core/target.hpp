@@ -9,7 +9,12 @@
 #if defined(__AVX512VNNI__) && defined(__AVX512BF16__)
 #define ATTEND_AVX512_BF16 1
 #define ATTEND_VNNI ""  // the prefix of its instructions
+#if defined(__AMX_TILE__) && defined(__AMX_INT8__) && defined(__AMX_BF16__)
+#define ATTEND_AMX 1
+#define ATTEND_VECTORS avx512_amx
+#else
 #define ATTEND_VECTORS avx512_bf16
+#endif
 #elif defined(__AVX512VNNI__)
 #define ATTEND_VNNI ""
 #define ATTEND_VECTORS avx512_vnni
@@ -36,7 +41,12 @@
 #if defined(__ARM_FEATURE_DOTPROD) && defined(__ARM_FEATURE_BF16_VECTOR_ARITHMETIC)
 #define ATTEND_NEON_DOT 1
 #define ATTEND_NEON_BF16 1
+#ifdef __ARM_FEATURE_MATMUL_INT8
+#define ATTEND_NEON_MMLA 1
+#define ATTEND_VECTORS neon_i8mm
+#else
 #define ATTEND_VECTORS neon_bf16
+#endif
 #elif defined(__ARM_FEATURE_DOTPROD)
 #define ATTEND_NEON_DOT 1
 #define ATTEND_VECTORS neon_dot
@@ -62,7 +72,7 @@
 
 // Zen adds on pipes that do not multiply. SSE4a marks it: only AMD has that, and -march=native reports it
 // even for a processor that is newer than the compiler.
-#if defined(__SSE4A__) && defined(ATTEND_AVX512_BF16) && !ATTEND_WANTS_PLAIN_PRODUCT
+#if defined(__SSE4A__) && defined(ATTEND_AVX512_BF16) && !defined(ATTEND_AMX) && !ATTEND_WANTS_PLAIN_PRODUCT
 #define ATTEND_SPARE_ADDERS 1
 #define ATTEND_INSTRUCTION_SET ATTEND_JOIN(ATTEND_VECTORS, _zen)
 #else

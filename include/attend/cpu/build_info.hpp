@@ -16,6 +16,7 @@ struct BuildInfo {
   /// Whether a precision has its own instruction. Otherwise it is computed in a wider one.
   bool fast_bf16 = false, fast_int16 = false, fast_int8 = false;
   bool winograd = false;  ///< fp32 and integer layers use Winograd's inner product
+  bool amx = false;       ///< bf16 and int8 layers use AMX: the system allows it, and it has passed its check
 };
 
 inline namespace ATTEND_ISA {
@@ -40,6 +41,7 @@ inline BuildInfo build_info() {
   info.fast_int16 = facts.fast_int16;
   info.fast_int8 = facts.fast_int8;
   info.winograd = facts.winograd;
+  info.amx = facts.uses_amx();
   return info;
 }
 

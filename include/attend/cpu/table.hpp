@@ -198,6 +198,7 @@ struct KernelFacts {
   const char* instruction_set;
   processor::Features needs;
   bool fast_bf16, fast_int16, fast_int8, winograd;
+  bool (*uses_amx)();  ///< the system may refuse it, so only a call can tell
 };
 
 template <template <class> class Section>

@@ -38,7 +38,7 @@ struct Feature {
 
 // The words are ECX of leaf 1, EBX, ECX and EDX of leaf 7, EAX of leaf 7.1, ECX of leaf 0x80000001, and EDX
 // of leaf 7.1.
-inline constexpr std::uint64_t ymm = 0x06, zmm = 0xE6;
+inline constexpr std::uint64_t ymm = 0x06, zmm = 0xE6, tmm = 0x60000;
 constexpr Feature features[] = {
     {"sse3", ATTEND_QUOTE(__SSE3__), 0, 0},
     {"ssse3", ATTEND_QUOTE(__SSSE3__), 0, 9},
@@ -68,6 +68,9 @@ constexpr Feature features[] = {
     {"gfni", ATTEND_QUOTE(__GFNI__), 2, 8},
     {"sse4a", ATTEND_QUOTE(__SSE4A__), 5, 6},
     {"apx", ATTEND_QUOTE(__APX_F__), 6, 21, 0x80000},
+    {"amx-bf16", ATTEND_QUOTE(__AMX_BF16__), 3, 22, tmm},
+    {"amx-tile", ATTEND_QUOTE(__AMX_TILE__), 3, 24, tmm},
+    {"amx-int8", ATTEND_QUOTE(__AMX_INT8__), 3, 25, tmm},
 };
 
 inline Report ask_machine() {
@@ -141,7 +144,7 @@ struct InstructionSet {
 
 /// From the slowest to the fastest, by the names that core/target.hpp gives them.
 #if defined(__x86_64__)
-inline constexpr std::array<InstructionSet, 9> instruction_sets{{
+inline constexpr std::array<InstructionSet, 10> instruction_sets{{
     {"baseline", 0},
     {"avx", named({"avx"})},
     {"avx2", named({"avx2", "fma"})},
@@ -151,10 +154,15 @@ inline constexpr std::array<InstructionSet, 9> instruction_sets{{
     {"avx512_vnni", named({"avx512vl", "avx512vnni"})},
     {"avx512_bf16", named({"avx512vnni", "avx512bf16"})},
     {"avx512_bf16_zen", named({"avx512vnni", "avx512bf16", "sse4a"})},
+    {"avx512_amx", named({"avx512vnni", "avx512bf16", "amx-tile", "amx-int8", "amx-bf16"})},
 }};
 #elif defined(__aarch64__)
-inline constexpr std::array<InstructionSet, 3> instruction_sets{
-    {{"neon", 0}, {"neon_dot", named({"dotprod"})}, {"neon_bf16", named({"dotprod", "bf16"})}}};
+inline constexpr std::array<InstructionSet, 4> instruction_sets{{
+    {"neon", 0},
+    {"neon_dot", named({"dotprod"})},
+    {"neon_bf16", named({"dotprod", "bf16"})},
+    {"neon_i8mm", named({"dotprod", "bf16", "i8mm"})},
+}};
 #else
 inline constexpr std::array<InstructionSet, 1> instruction_sets{{{ATTEND_QUOTE(ATTEND_INSTRUCTION_SET), 0}}};
 #endif

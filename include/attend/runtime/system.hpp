@@ -10,6 +10,9 @@
 #include <sched.h>
 #include <unistd.h>
 #endif
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 #ifdef __GLIBC__
 #include <malloc.h>
 #endif
@@ -68,6 +71,17 @@ inline int allowed_cpus() {
 inline void return_free_memory() {
 #ifdef __GLIBC__
   malloc_trim(0);
+#endif
+}
+
+/// Asks that this process may use AMX's tiles. They make a signal's frame 8 KB larger, so Linux refuses if a
+/// thread's alternate signal stack is too small for that, and once it has agreed it refuses such stacks.
+inline bool allow_amx() {
+#if defined(__linux__) && defined(__x86_64__)
+  constexpr long request_permission = 0x1023, tile_data = 18;  // older headers lack ARCH_REQ_XCOMP_PERM
+  return syscall(SYS_arch_prctl, request_permission, tile_data) == 0;
+#else
+  return false;
 #endif
 }
 

@@ -7,6 +7,7 @@
 #include "attend/cpu/kernels/attention_backward.hpp"
 #include "attend/cpu/kernels/gemm_backward.hpp"
 #include "attend/cpu/kernels/matmul.hpp"
+#include "attend/cpu/kernels/matrix_choice.hpp"
 #include "attend/cpu/kernels/norm_backward.hpp"
 #include "attend/cpu/kernels/random.hpp"
 #include "attend/cpu/kernels/rope.hpp"
@@ -54,18 +55,19 @@ constexpr MatmulKernels<T>::MatmulKernels() : multiply(kernels::matmul) {}
 template <class M>
 constexpr ProductKernels<M>::ProductKernels()
     : Products<Wide<M>>{
-          .pack = kernels::pack_linear<kernels::FastProduct<M>>,
-          .pack_fine = kernels::pack_linear<kernels::FineProduct<M>>,
+          .pack = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FastProduct<M>>::pack,
+          .pack_fine = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FineProduct<M>>::pack,
           .attend = kernels::attention<simd::DotFor<std::conditional_t<Real<M>, M, bfloat16>>>} {}
 
 template <class M>
 constexpr TrainingKernels<M>::TrainingKernels()
-    : TrainingSteps<Wide<M>>{.finish = kernels::finish,
-                             .finish_backward = kernels::finish_backward,
-                             .linear_backward = kernels::linear_backward<kernels::FastProduct<M>>,
-                             .normalize_backward = kernels::normalize_backward,
-                             .attend = ProductKernels<Attended>().attend,
-                             .attention_backward = kernels::attention_backward<simd::DotFor<Attended>>} {}
+    : TrainingSteps<Wide<M>>{
+          .finish = kernels::finish,
+          .finish_backward = kernels::finish_backward,
+          .linear_backward = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FastProduct<M>>::backward,
+          .normalize_backward = kernels::normalize_backward,
+          .attend = ProductKernels<Attended>().attend,
+          .attention_backward = kernels::attention_backward<simd::DotFor<Attended>>} {}
 
 template <class T>
 constexpr OptimizerKernels<T>::OptimizerKernels()
@@ -77,6 +79,7 @@ constexpr KernelFacts::KernelFacts()
       fast_bf16(simd::Bf16Dot::depth > 1),
       fast_int16(simd::Int16Dot::depth == 2),
       fast_int8(simd::Int8Dot::depth == 4),
-      winograd(simd::Fastest<simd::DotFor<float>>::winograd) {}
+      winograd(simd::Fastest<simd::DotFor<float>>::winograd),
+      uses_amx(kernels::uses_amx<>) {}
 
 }  // namespace attend::inline ATTEND_ISA::cpu

@@ -145,6 +145,7 @@ void gemm(Rows<T> y, Rows<const T> x, const Linear<Scalar>& linear, const Finish
   const Index groups = ceil_div(weights.count(), group);
   const PackedRows<P> input(x, executor);
   executor.parallel_for(blocks * groups, [&](Index task) {
+    [[maybe_unused]] const auto setup = set_up_thread<P>();
     const Index block = task / groups, first = task % groups * group;
     multiply_block(input, {first_row(block), first_row(block + 1)}, weights,
                    {first, std::min(first + group, weights.count())},

@@ -79,4 +79,14 @@ concept PanelProduct = requires(Index n, T* packed, const T* words, RowTerms<T> 
               ahead);
 };
 
+/// A thread keeps this while it calls `P::multiply`, for a product whose instructions must be set up.
+template <PanelProduct P>
+auto set_up_thread() {
+  if constexpr (requires { typename P::ThreadSetup; }) {
+    return typename P::ThreadSetup();
+  } else {
+    return nullptr;
+  }
+}
+
 }  // namespace attend::inline ATTEND_ISA::cpu::kernels
