@@ -32,6 +32,7 @@ int run(int argc, char** argv) {
   EmbedOptions prompt;
   TrainFlags training;
   GenerateOptions sampling;
+  bool offsets = false;
 
   CLI::App app("Runs and trains transformer models from Hugging Face checkpoints.", "attend");
   app.set_version_flag("--version", "attend " ATTEND_COMMAND_VERSION);
@@ -97,7 +98,8 @@ int run(int argc, char** argv) {
               [&](CLI::App& command) {
                 add_texts(command, input);
                 add_pair_column(command, input);
-                command.callback([&] { tokenize(options, input); });
+                command.add_flag("--offsets", offsets, "Give each token's start and end, in code points");
+                command.callback([&] { tokenize(options, input, offsets); });
               });
   add_command("generate", "Continue each prompt", default_generator, [&](CLI::App& command) {
     add_texts(command, input);

@@ -29,7 +29,7 @@ void evaluate(const CommonOptions& options, InputOptions input, const std::vecto
 void embed(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt);
 void rerank(const CommonOptions& options, const InputOptions& input, const std::string& query);
 void explain(const CommonOptions& options, const InputOptions& input, const EmbedOptions& prompt);
-void tokenize(const CommonOptions& options, const InputOptions& input);
+void tokenize(const CommonOptions& options, const InputOptions& input, bool with_offsets);
 void generate(const CommonOptions& options, const InputOptions& input, const GenerateOptions& sampling);
 void info(const CommonOptions& options);
 

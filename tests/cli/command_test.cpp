@@ -65,6 +65,13 @@ TEST_F(Command, TokenizeGivesUncutIds) {
   EXPECT_EQ(run("tokenize", "good").out, "[CLS]:2 good:84 [SEP]:3\n");
 }
 
+TEST_F(Command, TokenizeCountsOffsetsInCodePoints) {
+  EXPECT_EQ(run("tokenize", "--offsets 'góod good'").out,
+            "[CLS]:2@0-0 good:84@0-4 good:84@5-9 [SEP]:3@0-0\n");
+  EXPECT_EQ(run("tokenize", "--offsets --json góod").json().at(0).at("offsets").dump(),
+            "[[0,0],[0,4],[0,0]]");
+}
+
 TEST_F(Command, AnswersWhileItsInputStaysOpen) {
   const Outcome outcome = shell(R"(mkfifo questions answers
     attend classify --model "$MODELS/distilbert" --input - <questions >answers &

@@ -78,11 +78,9 @@ std::size_t LLVMFuzzerMutate(char* data, std::size_t size, std::size_t most);
 
 int LLVMFuzzerInitialize(int*, char***) {
   using namespace attend::fuzz;
-  const std::map<std::string, const Target*> targets{{"safetensors", &safetensors},
-                                                     {"config", &config},
-                                                     {"checkpoint", &checkpoint},
-                                                     {"tokenizer", &tokenizer},
-                                                     {"text", &attend::fuzz::text}};
+  const std::map<std::string, const Target*> targets{
+      {"safetensors", &safetensors}, {"config", &config},     {"checkpoint", &checkpoint},
+      {"tokenizer", &tokenizer},     {"charsmap", &charsmap}, {"text", &attend::fuzz::text}};
   const char* name = std::getenv("ATTEND_FUZZ");
   require(name != nullptr && targets.contains(name), "ATTEND_FUZZ names a target");
   target = targets.at(name);

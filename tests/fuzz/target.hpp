@@ -19,7 +19,7 @@ struct Target {
   std::vector<std::string> (*seeds)();
 };
 
-extern const Target safetensors, config, checkpoint, tokenizer, text;
+extern const Target safetensors, config, checkpoint, tokenizer, charsmap, text;
 
 inline void require(bool holds, const char* invariant) {
   if (holds) return;

@@ -9,9 +9,9 @@ namespace {
 
 using Ids = std::vector<TokenId>;
 
-constexpr const char* tokenizer_fixtures[] = {"uncased",     "cased",        "vocab",
-                                              "vocab_cased", "vocab_legacy", "disagreeing",
-                                              "bpe_digits",  "bpe_roberta",  "bpe_files"};
+constexpr const char* tokenizer_fixtures[] = {
+    "uncased",    "cased",       "vocab",     "vocab_cased", "vocab_legacy", "disagreeing",
+    "bpe_digits", "bpe_roberta", "bpe_files", "bpe_nfkc",    "unigram",      "unigram_replacing"};
 
 bool in_range(const Tokenizer& tokenizer, const Ids& ids) {
   return std::all_of(ids.begin(), ids.end(), [&](TokenId id) { return id >= 0 && id < tokenizer.size(); });
@@ -47,12 +47,26 @@ void check_pair(const Tokenizer& tokenizer, const TextPair& pair, Index room) {
           "a cut pair fills its room");
 }
 
+void check_offsets(const Tokenizer& tokenizer, std::string_view text, const Ids& whole, Index room,
+                   bool either_end) {
+  const Encoding traced = tokenizer.encode(text, {.special_tokens = false, .offsets = true});
+  require(traced.ids == whole && traced.offsets.size() == whole.size(), "offsets change no id");
+  require(std::is_sorted(traced.word_ids.begin(), traced.word_ids.end()), "words are in order");
+  for (const Span span : traced.offsets)
+    require(0 <= span.start && span.start <= span.end && span.end <= std::ssize(text),
+            "offsets lie in the text");
+  const Encoding cut = tokenizer.encode(text, {.max_length = room, .special_tokens = false, .offsets = true});
+  require(either_end || std::equal(cut.offsets.begin(), cut.offsets.end(), traced.offsets.begin()),
+          "where a chunk ends changes no offset");
+}
+
 void check(const Tokenizer& tokenizer, std::string_view text, Index room, std::size_t split,
            bool either_end) {
   const Ids whole = tokenizer.encode(text, {.special_tokens = false}).ids;
   require(in_range(tokenizer, whole), "ids are in range");
   static_cast<void>(tokenizer.decode(whole, false));
   check_cut(tokenizer, text, whole, room, either_end);
+  check_offsets(tokenizer, text, whole, room, either_end);
   check_windows(tokenizer, text, whole, room);
   check_pair(tokenizer, {text.substr(0, split), text.substr(split)}, room);
 }
@@ -76,9 +90,28 @@ std::vector<std::string> tokenizer_seeds() {
 /// A cut hides the tokens at the end of the last chunk that was read, so this looks at them all.
 void check_chunks(const attend::text::Pipeline& pipeline, std::string_view text, std::size_t limit) {
   attend::text::TokenStream in_one(pipeline), in_chunks(pipeline);
-  const auto whole = in_one.run(text, SIZE_MAX), start = in_chunks.run(text, limit);
+  const Ids &whole = in_one.run(text, SIZE_MAX).ids, &start = in_chunks.run(text, limit).ids;
   require(start.size() <= whole.size() && std::equal(start.begin(), start.end(), whole.begin()),
           "where a chunk ends changes no token");
+}
+
+/// A tokenizer.json hides SentencePiece's table in base64, where few changes reach it. Here the input is the
+/// table, and its start is the text too.
+void check_table(std::string_view input) {
+  namespace stages = attend::text;
+  stages::Normalizers normalizers;
+  normalizers.push_back(std::make_unique<stages::Precompiled>(input, "table"));
+  const std::string text = concat("\x01\ufb01\x01 e\u0301\u2026\r\n\u00aa", input.substr(0, 64));
+  stages::TracedText output;
+  stages::NormalizerChain(normalizers, true).append(text, 0, true, output);
+  require(stages::is_utf8(output.text) && output.origins.size() == output.text.size(),
+          "a table gives traced UTF-8");
+}
+
+std::vector<std::string> table_seeds() {
+  const Config root(File::open(fixture("text/unigram/tokenizer.json")));
+  const Config step(root.section("normalizer").at("normalizers").front(), root.name());
+  return {attend::text::read_base64(step, "precompiled_charsmap")};
 }
 
 /// The first three bytes choose the tokenizer, the length to cut to, and where a pair is split.
@@ -119,6 +152,7 @@ std::vector<std::string> text_seeds() {
 }  // namespace
 
 const Target tokenizer{load_tokenizer, tokenizer_seeds};
+const Target charsmap{check_table, table_seeds};
 const Target text{encode_text, text_seeds};
 
 }  // namespace attend::fuzz

@@ -5,10 +5,21 @@ python tests/oracle/tokenizer_fixtures.py
 
 import json
 import string
+import struct
 from pathlib import Path
 
 from tokenizer_parity import ADDED
-from tokenizers import Tokenizer, decoders, models, normalizers, pre_tokenizers, processors, trainers
+from tokenizers import (
+    Encoding,
+    Regex,
+    Tokenizer,
+    decoders,
+    models,
+    normalizers,
+    pre_tokenizers,
+    processors,
+    trainers,
+)
 from transformers import AutoTokenizer
 
 OUTPUT = Path(__file__).resolve().parent.parent / "fixtures/text"
@@ -40,7 +51,32 @@ TEXTS = [
     "NEW YORK new  york a  <both>  b <both>文字",
     "in 2024 a  1 x²  \n\n  we'll WE'LL 'tis   ",
     "a\x04b aaaaaaa the<|end|> film",
+    "\x01the ﬁ\x01lm… ª\u0301 ª\u0301\u0301 \u0600ª\u0301 ©\u200d™\u0301\r\n▁▁aaa .... 😀😀a😀",
+    "e\u0301\u0323 é\u0323 \u1112\u1161\u11ab \u0344 \u212b x²㍿",
 ]
+PIECES = [
+    *((token, 0.0) for token in ("<s>", "<pad>", "</s>", "<unk>")),
+    *(
+        (piece, -4.0 - i / 7)
+        for i, piece in enumerate(["▁", "▁the", "▁film", "▁good", "▁caf", "aa", "..", "..."])
+    ),
+    *((piece, -9.0) for piece in [*string.ascii_lowercase, *'.,!é中\u0301"\\', "▁a", "ab", "bc"]),
+]
+REPLACEMENTS = {
+    **{
+        "\x01": "",
+        "\t": " ",
+        "\n": " ",
+        "\r": " ",
+        "ª": "a",
+        "™": "tm",
+        "ﬁ": "fi",
+        "…": "...",
+        "\ufffd": " ",
+    },
+    "e\u0301": "é",
+}
+PAIR = ("The café", " é good film")
 CORPUS = "the film  is good, we'll see the bad film in 2024   and it's aaaa aaaa café café 2024\n\n"
 
 
@@ -49,9 +85,22 @@ def write_json(path: Path, value: object) -> None:
     path.write_text(json.dumps(value, separators=(",", ":")) + "\n")
 
 
+def places(encoding: Encoding) -> list[int]:
+    """The start, the end and the word of each token."""
+    tokens = zip(encoding.offsets, encoding.word_ids, strict=True)
+    return [value for span, word in tokens for value in (*span, -1 if word is None else word)]
+
+
 def write_answers(name: str, tokenizer: Tokenizer) -> None:
-    ids = [tokenizer.encode(text).ids for text in TEXTS]
-    answers = {"size": tokenizer.get_vocab_size(), "ids": ids, "decoded": tokenizer.decode_batch(ids)}
+    encodings = [tokenizer.encode(text) for text in TEXTS]
+    ids = [encoding.ids for encoding in encodings]
+    answers = {
+        "size": tokenizer.get_vocab_size(),
+        "ids": ids,
+        "decoded": tokenizer.decode_batch(ids),
+        "places": [places(encoding) for encoding in encodings],
+        "pair_places": places(tokenizer.encode(*PAIR)),
+    }
     write_json(OUTPUT / name / "expected.json", answers)
 
 
@@ -85,6 +134,34 @@ def bpe(prefix_space: bool) -> Tokenizer:
     return tokenizer
 
 
+def replacement_table() -> bytes:
+    """REPLACEMENTS as SentencePiece stores them. Each node of the trie has a block of 256 units to itself."""
+    keys = {key.encode(): value.encode() for key, value in REPLACEMENTS.items()}
+    nodes = sorted({key[:size] for key in keys for size in range(len(key) + 1)})
+    block = {node: 256 * (i + 1) for i, node in enumerate(nodes)}
+    units, texts = [block[b""] << 10] + [0] * (256 * len(nodes) + 255), b""
+    for node in nodes[1:]:
+        place = block[node[:-1]] ^ node[-1]
+        units[place] = (place ^ block[node]) << 10 | (node in keys) << 8 | node[-1]
+        if node in keys:
+            units[block[node]] = 1 << 31 | len(texts)
+            texts += keys[node] + b"\0"
+    return struct.pack(f"<{len(units) + 1}I", 4 * len(units), *units) + texts
+
+
+def unigram(steps: list[normalizers.Normalizer], splitter: pre_tokenizers.PreTokenizer) -> Tokenizer:
+    tokenizer = Tokenizer(models.Unigram(PIECES, unk_id=3))
+    tokenizer.normalizer = normalizers.Sequence(steps)
+    tokenizer.pre_tokenizer = pre_tokenizers.Sequence([splitter, pre_tokenizers.Metaspace()])
+    tokenizer.post_processor = processors.TemplateProcessing(
+        single="<s> $A </s>", pair="<s> $A </s> </s> $B </s>", special_tokens=[("<s>", 0), ("</s>", 2)]
+    )
+    tokenizer.decoder = decoders.Metaspace()
+    tokenizer.add_special_tokens([token for token, _ in PIECES[:4]])
+    tokenizer.add_tokens([token for token in ADDED if token.content.startswith(("<", "{"))])
+    return Tokenizer.from_str(tokenizer.to_str())  # reading rounds the scores
+
+
 def save_for_transformers(name: str, files: dict[str, object]) -> None:
     """A folder whose meaning lies in the files around the vocabulary."""
     for file, content in files.items():
@@ -102,7 +179,7 @@ def save_as_vocabulary_and_merges(name: str, tokenizer: Tokenizer) -> None:
 
 
 def main() -> None:
-    write_json(OUTPUT / "texts.json", {"texts": TEXTS})
+    write_json(OUTPUT / "texts.json", {"texts": TEXTS, "pair": PAIR})
     save("uncased", word_piece(lowercase=True))
     save("cased", word_piece(lowercase=False))
 
@@ -115,6 +192,21 @@ def main() -> None:
     roberta.add_tokens([token for token in ADDED if token.content.isascii()])
     save("bpe_roberta", roberta)
     save_as_vocabulary_and_merges("bpe_files", bpe(prefix_space=False))
+    composing = bpe(prefix_space=False)
+    composing.normalizer = normalizers.NFKC()
+    composing.add_tokens(["  ", "   "])
+    save("bpe_nfkc", composing)
+
+    save("unigram", unigram([normalizers.Precompiled(replacement_table())], pre_tokenizers.WhitespaceSplit()))
+    replacing = [
+        normalizers.Replace(Regex(r"\s{2,}|[\n\r\t]"), "  "),
+        normalizers.Lowercase(),
+        normalizers.NFD(),
+        normalizers.Replace("ab", "b"),
+        normalizers.Strip(),
+        normalizers.Replace(Regex(" {2,}"), " "),
+    ]
+    save("unigram_replacing", unigram(replacing, pre_tokenizers.Punctuation()))
 
     bert = {"tokenizer_class": "BertTokenizer"}
     save_for_transformers("vocab", {"tokenizer_config.json": bert})

@@ -1,8 +1,10 @@
-"""Checks that `attend tokenize` gives the ids of the `tokenizers` package, and exits with 1 if not.
+"""Checks that `attend tokenize` gives the ids, offsets and word ids of `tokenizers`, and exits with 1 if not.
 
     python tests/oracle/tokenizer_parity.py ATTEND MODELS [DATA]
 
-MODELS holds checkpoints as ORG/NAME. DATA holds imdb-train.csv.gz, imdb-test.csv.gz and multilingual.txt.
+MODELS holds checkpoints as ORG/NAME; of the multilingual ones, ModernBERT and MPNet, the tokenizer's files are
+downloaded if they are missing. DATA holds imdb-train.csv.gz, imdb-test.csv.gz and multilingual.txt.
+Without --full, only a sample of the code points, the mixed strings and the reviews is checked.
 """
 
 import argparse
@@ -14,14 +16,21 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import unicodedata
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from tokenizers import AddedToken, Tokenizer, normalizers, pre_tokenizers
+from huggingface_hub import hf_hub_download
+from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers
 
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
 SMOLLM, ROBERTA = "HuggingFaceTB/SmolLM2-135M-Instruct", "FacebookAI/roberta-base"
+MODERNBERT, MPNET = "answerdotai/ModernBERT-base", "sentence-transformers/all-mpnet-base-v2"
+XLMR, MULTILINGUAL = (
+    "FacebookAI/xlm-roberta-base",
+    "sentence-transformers/paraphrase-multilingual-MiniLM-L12-v2",
+)
 CHARACTERS = [chr(c) for c in range(0x110000) if not 0xD800 <= c < 0xE000]
 
 ADDED = [
@@ -71,7 +80,11 @@ FRAGMENTS = [
         "\u08d4",
         "\u034f",
     ],
+    # Parts of graphemes and of compositions, and what SentencePiece's table replaces.
+    list("ª™©▁…e\u0301\u200d\u200c\ufe0f\ufeff\u0600\u0915\u094d\u0958\u093e\U0001f1eb\uff76\uff9e\u0f73"),
+    list("\u1112\u1161\u11ab\u11a7\ud558\u3131\u314f\u0301\u09c7\u09be\u212b"),
 ]
+Row = dict[str, str]  # a text, and perhaps a text_pair
 
 
 @dataclass
@@ -82,35 +95,56 @@ class Case:
     published: bool = True
 
 
-def code_point_texts(published: bool) -> list[str]:
-    """Each code point alone and inside a word. The variants leave out planes 3 to 16, nearly all empty."""
-    characters = CHARACTERS if published else [c for c in CHARACTERS if c < "\U00030000"]
+def in_groups(characters: list[str], pattern: str) -> list[Row]:
     groups = (characters[i : i + 64] for i in range(0, len(characters), 64))
-    return ["".join(f"{c} a{c}b\n" for c in group) for group in groups]
+    return [{"text": "".join(pattern.format(c) for c in group)} for group in groups]
 
 
-def mixed_texts() -> list[str]:
-    """Short ones, and ones long enough to cross the tokenizer's chunks."""
+def code_points(full: bool, published: bool) -> list[str]:
+    """The variants leave out planes 3 to 16, nearly all empty. A sample has what normalizers treat specially."""
+    if full:
+        return CHARACTERS if published else [c for c in CHARACTERS if c < "\U00030000"]
+    plain = ("Lo", "So", "Cn", "Co")
+    special = (c for c in CHARACTERS[:0x20000] if unicodedata.category(c) not in plain)
+    return sorted({*special, *CHARACTERS[:0x20000:17], *CHARACTERS[::997]})
+
+
+def mixed_rows(full: bool) -> list[Row]:
+    """Short texts, pairs of them, and texts long enough to cross the tokenizer's chunks."""
     rng = random.Random(0)
 
     def text(length: int) -> str:
         groups = rng.choices([*FRAGMENTS, CHARACTERS[:0x3400]], k=rng.randint(2, 8))
         return "".join(rng.choice(rng.choice(groups)) for _ in range(length))
 
-    return [text(rng.randint(0, 30)) for _ in range(10_000)] + [text(4000) for _ in range(30)]
+    scale = 5 if full else 1
+    rows = [{"text": text(rng.randint(0, 30))} for _ in range(2000 * scale)]
+    rows += [{"text": text(rng.randint(0, 9)), "text_pair": text(9)} for _ in range(200 * scale)]
+    return rows + [{"text": text(4000)} for _ in range(6 * scale)]
 
 
-def data_texts(data: Path) -> dict[str, list[str]]:
-    texts = {"multilingual.txt": (data / "multilingual.txt").read_text(encoding="utf-8").split("\n")}
+def data_rows(data: Path, full: bool) -> dict[str, list[Row]]:
+    multilingual = (data / "multilingual.txt").read_text(encoding="utf-8")
+    texts = {
+        "multilingual.txt in NFC": unicodedata.normalize("NFC", multilingual).split("\n"),
+        "multilingual.txt in NFD": unicodedata.normalize("NFD", multilingual).split("\n"),
+    }
     for name in ("imdb-train.csv.gz", "imdb-test.csv.gz"):
         with gzip.open(data / name, "rt", encoding="utf-8", newline="") as file:
-            texts[name] = [row["text"] for row in csv.DictReader(file)]
-    return texts
+            texts[name] = [row["text"] for row in csv.DictReader(file)][:: 1 if full else 100]
+    return {name: [{"text": text} for text in some] for name, some in texts.items()}
 
 
 def cases(models: Path, scratch: Path) -> Iterator[Case]:
+    def folder_of(model: str) -> Path:
+        if (models / model).exists():
+            return models / model
+        for name in ("config.json", "tokenizer_config.json", "tokenizer.json"):
+            path = hf_hub_download(model, name)
+        return Path(path).parent
+
     def load(model: str) -> Tokenizer:
-        tokenizer = Tokenizer.from_file(str(models / model / "tokenizer.json"))
+        tokenizer = Tokenizer.from_file(str(folder_of(model) / "tokenizer.json"))
         tokenizer.no_truncation()
         tokenizer.no_padding()
         return tokenizer
@@ -127,8 +161,8 @@ def cases(models: Path, scratch: Path) -> Iterator[Case]:
         for name in ("vocab.txt", "tokenizer_config.json"):
             shutil.copyfile(models / model / name, vocab_only / name)
         yield Case(model, load(model), [models / model, vocab_only])
-    for model in (SMOLLM, ROBERTA):
-        yield Case(model, load(model), [models / model])
+    for model in (SMOLLM, ROBERTA, MODERNBERT, MPNET, XLMR, MULTILINGUAL):
+        yield Case(model, load(model), [folder_of(model)])
 
     yield variant("WordPiece with added tokens", load(UNCASED))
     spaced = load(ROBERTA)
@@ -139,26 +173,64 @@ def cases(models: Path, scratch: Path) -> Iterator[Case]:
         revealing = load(ROBERTA)
         revealing.normalizer = normalizers.BertNormalizer(clean_text=strip, strip_accents=strip)
         yield variant(f"normalizer, cleaning and stripping {'on' if strip else 'off'}", revealing)
+    for form in (normalizers.NFD, normalizers.NFKC, normalizers.NFKD):
+        revealing = load(ROBERTA)
+        revealing.normalizer = form()
+        yield variant(form.__name__, revealing)
+
+    # The steps that Transformers has written for DeBERTa-v2 and v3, and for CamemBERT.
+    unigram = load(XLMR)
+    table, spaces = unigram.normalizer, normalizers.Replace(Regex(" {2,}"), " ")
+    unigram.normalizer = normalizers.Sequence([normalizers.Lowercase(), normalizers.Strip(), table, spaces])
+    unigram.pre_tokenizer = pre_tokenizers.Sequence(
+        [pre_tokenizers.Punctuation(), pre_tokenizers.Metaspace()]
+    )
+    yield variant("Unigram, stripped and split at punctuation", unigram)
+    whitespace = normalizers.Replace(Regex(r"\s{2,}|[\n\r\t]"), " ")
+    unigram = load(XLMR)
+    unigram.normalizer = normalizers.Sequence(
+        [whitespace, normalizers.NFC(), normalizers.Strip(left=False), normalizers.Replace("...", "▁…")]
+    )
+    unigram.pre_tokenizer = pre_tokenizers.Metaspace(prepend_scheme="never")
+    yield variant("Unigram with replacements and no prefix", unigram)
 
 
-def check(attend: Path, case: Case, subject: str, texts: list[str], scratch: Path) -> bool:
+def answers(tokenizer: Tokenizer, rows: list[Row]) -> Iterator[dict[str, object]]:
+    for start in range(0, len(rows), 200):
+        batch = [
+            tuple(row.values()) if "text_pair" in row else row["text"] for row in rows[start : start + 200]
+        ]
+        for encoding in tokenizer.encode_batch(batch):
+            yield {
+                "ids": encoding.ids,
+                "offsets": list(map(list, encoding.offsets)),
+                "word_ids": [-1 if word is None else word for word in encoding.word_ids],
+            }
+
+
+def check(attend: Path, case: Case, subject: str, rows: list[Row], scratch: Path) -> bool:
     source = scratch / "input.jsonl"
-    source.write_text("".join(json.dumps({"text": text}) + "\n" for text in texts))
-    batches = (case.reference.encode_batch_fast(texts[i : i + 1000]) for i in range(0, len(texts), 1000))
-    expected = [encoding.ids for batch in batches for encoding in batch]
-    passed = True
-    for folder in case.folders:
-        command = [str(attend), "tokenize", "--model", str(folder), "--input", str(source), "--json"]
-        lines = subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
-        rows = zip(texts, expected, lines, strict=True)
-        wrong = [(text, ids, line) for text, ids, line in rows if json.loads(line)["ids"] != ids]
-        file = "tokenizer.json" if (folder / "tokenizer.json").exists() else "vocab.txt"
-        print(f"{case.name}, {file}, {subject}: {len(texts) - len(wrong)} of {len(texts)} equal", flush=True)
-        if wrong:
-            text, ids, line = min(wrong, key=lambda row: len(row[0]))
-            print(f"  text     {text!a:.600}\n  expected {ids!s:.600}\n  got      {line.decode():.600}")
-            passed = False
-    return passed
+    source.write_text("".join(json.dumps(row) + "\n" for row in rows))
+
+    def run(folder: Path, *flags: str) -> list[bytes]:
+        command = [str(attend), "tokenize", "--model", str(folder), "--input", str(source), "--json", *flags]
+        return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout.splitlines()
+
+    # Without offsets, the tokenizer takes other paths.
+    outputs = [run(folder, *flags) for folder in case.folders for flags in (["--offsets"], [])]
+    wrong = []
+    for row, expected, *lines in zip(rows, answers(case.reference, rows), *outputs, strict=True):
+        found = [json.loads(line) for line in lines]
+        if found != [expected, {"ids": expected["ids"]}] * len(case.folders):
+            wrong.append((row, expected, found))
+    print(f"{case.name}, {subject}: {len(rows) - len(wrong)} of {len(rows)} equal", flush=True)
+    if wrong:
+        row, expected, found = min(wrong, key=lambda one: len(one[0]["text"]))
+        print(f"  text {row!a:.600}")
+        for answer in found:
+            for key in (key for key in answer if answer[key] != expected[key]):
+                print(f"  {key}: expected {expected[key]!s:.600}\n    got {answer[key]!s:.600}")
+    return not wrong
 
 
 def main() -> int:
@@ -166,14 +238,22 @@ def main() -> int:
     parser.add_argument("attend", type=Path)
     parser.add_argument("models", type=Path)
     parser.add_argument("data", type=Path, nargs="?")
+    parser.add_argument("--full", action="store_true", help="check everything")
+    parser.add_argument("--only", default="", help="check the tokenizers whose names hold this")
     arguments = parser.parse_args()
-    mixed, data = mixed_texts(), data_texts(arguments.data) if arguments.data else {}
+    full = arguments.full
+    mixed, data = mixed_rows(full), data_rows(arguments.data, full) if arguments.data else {}
     passed = True
     with tempfile.TemporaryDirectory() as scratch:
         for case in cases(arguments.models, Path(scratch)):
-            subjects = {"code points": code_point_texts(case.published), "mixed strings": mixed}
-            for subject, texts in (subjects | (data if case.published else {})).items():
-                passed &= check(arguments.attend.resolve(), case, subject, texts, Path(scratch))
+            if arguments.only not in case.name:
+                continue
+            characters = code_points(full, case.published)
+            subjects = {"code points": in_groups(characters, "{0} a{0}b\n"), "mixed strings": mixed}
+            if case.name == XLMR:  # the table drops this accent unless the grapheme is longer
+                subjects["graphemes"] = in_groups(characters, "ª\u0301{0}ª\u0301 ")
+            for subject, rows in (subjects | (data if case.published else {})).items():
+                passed &= check(arguments.attend.resolve(), case, subject, rows, Path(scratch))
     return 0 if passed else 1
 
 

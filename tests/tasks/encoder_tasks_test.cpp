@@ -39,8 +39,8 @@ TEST(TextEmbedder, RefusesWhatItWouldGetWrong) {
               fails_with("prompts", "query"));
   EXPECT_THAT(embedding_with("config.json", R"({"model_type": "mpnet"})"),
               fails_with("mpnet", "distilbert, bert, roberta"));
-  EXPECT_THAT(embedding_with("tokenizer.json", R"({"model": {"type": "Unigram"}})"),
-              fails_with("Unigram", "WordPiece, BPE"));
+  EXPECT_THAT(embedding_with("tokenizer.json", R"({"model": {"type": "WordLevel"}})"),
+              fails_with("WordLevel", "WordPiece, BPE"));
 }
 
 TEST(TextEmbedder, RefusesArgumentsForTransformers) {

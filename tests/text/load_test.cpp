@@ -139,9 +139,17 @@ TEST(TokenizerJson, FollowsTheModelsSettings) {
 }
 
 TEST(TokenizerJson, NamesAStepThatIsNotSupported) {
-  EXPECT_THAT(loading_edited("cased", "/model", {{"type", "Unigram"}, {"vocab", {{"a", 0.5}, 1}}}),
-              fails_with("Unigram", "WordPiece, BPE"));
-  EXPECT_THAT(loading_edited("cased", "/normalizer/type", "NFKC"), fails_with("NFKC", "BertNormalizer"));
+  EXPECT_THAT(loading_edited("cased", "/model/type", "WordLevel"),
+              fails_with("WordLevel", "WordPiece, BPE, Unigram"));
+  EXPECT_THAT(loading_edited("cased", "/normalizer/type", "Nmt"), fails_with("Nmt", "BertNormalizer"));
+  EXPECT_THAT(loading_edited("unigram_replacing", "/normalizer/normalizers/0/pattern/Regex", "a+"),
+              fails_with("regular expression", "a+"));
+  EXPECT_THAT(loading_edited("unigram_replacing", "/pre_tokenizer/pretokenizers/0/behavior", "Removed"),
+              fails_with("behavior", "Removed"));
+  EXPECT_THAT(loading_edited("unigram", "/pre_tokenizer/pretokenizers/1/prepend_scheme", "first"),
+              fails_with("prepend_scheme", "first"));
+  EXPECT_THAT(loading_edited("unigram", "/pre_tokenizer/pretokenizers/1/split", false), fails_with("split"));
+  EXPECT_THAT(loading_edited("unigram", "/model/byte_fallback", true), fails_with("byte_fallback"));
   EXPECT_THAT(loading_edited("cased", "/pre_tokenizer/type", "Metaspace"),
               fails_with("Metaspace", "BertPreTokenizer"));
   EXPECT_THAT(loading_edited("cased", "/post_processor/type", "Other"),
@@ -167,8 +175,50 @@ TEST(TokenizerJson, NamesDamage) {
   EXPECT_THAT(loading_edited("bpe_digits", "/model/merges/0", {"a", "a", "a", "a"}), fails_with("merge"));
 }
 
+TEST(TokenizerJson, NamesDamageToUnigram) {
+  for (const Json& piece : {Json("a"), Json({"a", "b"}), Json({1, 1}), Json({"a", 1, 1})})
+    EXPECT_THAT(loading_edited("unigram", "/model/vocab/5", piece),
+                fails_with("tokenizer.json", "[\"piece\", score]"));
+  EXPECT_THAT(loading_edited("unigram", "/model/vocab", Json::array()), fails_with("no list of pieces"));
+  EXPECT_THAT(loading_edited("unigram", "/model/unk_id", 999), fails_with("unk_id", "999"));
+  const std::string table = "/normalizer/normalizers/0/precompiled_charsmap";
+  EXPECT_THAT(loading_edited("unigram", table, "a b"), fails_with("precompiled_charsmap", "base64"));
+  EXPECT_THAT(loading_edited("unigram", table, "CAAAAAAAAAA="),
+              fails_with("precompiled_charsmap", "cut short"));
+  const std::string whole = text_fixture("unigram_replacing/tokenizer.json").dump();
+  for (std::size_t size = whole.find("\"vocab\""); size < whole.size(); size += 7)
+    ASSERT_THAT([&] { tokenizer_from({{"tokenizer.json", whole.substr(0, size)}}); },
+                fails_with("tokenizer.json"));
+}
+
+TEST(TokenizerJson, ReadsUnigramInAnyLayout) {
+  Json json = text_fixture("unigram/tokenizer.json");
+  json["model"].erase("type");
+  json["model"]["vocab"].push_back({"▁bad", -1e-30});
+  json["model"]["vocab"].push_back({"▁dab", -1e30});
+  json["pre_tokenizer"] = {{"type", "Metaspace"}, {"replacement", "▁"}, {"add_prefix_space", true}};
+  for (const std::string& written : {json.dump(), json.dump(2, ' ', true)}) {
+    const Tokenizer tokenizer = tokenizer_from({{"tokenizer.json", written}});
+    std::string pieces;
+    for (const TokenId id : bare_ids(tokenizer, "bad dab\"")) pieces.append(tokenizer.token(id)) += '|';
+    EXPECT_EQ(pieces, "▁bad|▁|d|ab|\"|");
+  }
+}
+
+TEST(TokenizerJson, LowercasesOnRequestWhateverItsNormalizers) {
+  for (const char* name : {"cased", "bpe_nfkc", "unigram"}) {
+    EXPECT_EQ(Tokenizer::load(fixture("text") / name, true).encode("The FILM É").ids,
+              tiny_tokenizer(name).encode("the film é").ids);
+  }
+}
+
+TEST(TokenizerFiles, SayWhatToDoWithSentencePiece) {
+  EXPECT_THAT(loading_files({{"spm.model", "?"}}),
+              fails_with("SentencePiece", "spm.model", "save_pretrained"));
+}
+
 TEST(TokenizerJson, AValueOfTheWrongTypeLoadsOrGivesAFileError) {
-  for (const std::string name : {"cased", "bpe_digits", "bpe_roberta"}) {
+  for (const std::string name : {"cased", "bpe_digits", "bpe_roberta", "unigram_replacing"}) {
     const Json leaves = text_fixture(name + "/tokenizer.json").flatten();
     std::set<std::string> places;
     for (const auto& leaf : leaves.items()) {

@@ -42,5 +42,23 @@ TEST(Windows, CoverTheTextAndOverlap) {
   EXPECT_THAT([&] { tokenizer.encode_windows("a", 6, 3); }, fails_with("overlap of 3", "half"));
 }
 
+TEST(Windows, OfAPairRepeatTheFirstTextAndPointIntoTheSecond) {
+  const auto tokenizer = Tokenizer::load(fixture("models/bert"));
+  const TextPair pair{"x y", "a b  c d e f"};
+  std::vector<std::string> texts, parts;
+  for (const Encoding& window : tokenizer.encode_pair_windows(pair, {.max_length = 8, .offsets = true}, 1)) {
+    texts.push_back(tokenizer.decode(window.ids, false));
+    const Index start = window.offsets[window.second.start].start,
+                end = window.offsets[window.second.end - 1].end;
+    parts.emplace_back(pair.second.substr(start, end - start));
+    EXPECT_EQ(window.types[window.second.start], 1);
+  }
+  EXPECT_THAT(texts, ::testing::ElementsAre("[CLS] x y [SEP] a b c [SEP]", "[CLS] x y [SEP] c d e [SEP]",
+                                            "[CLS] x y [SEP] e f [SEP]"));
+  EXPECT_THAT(parts, ::testing::ElementsAre("a b  c", "c d e", "e f"));
+  EXPECT_THAT([&] { tokenizer.encode_pair_windows(pair, {.max_length = 5}, 0); },
+              fails_with("first text", "5"));
+}
+
 }  // namespace
 }  // namespace attend::testing

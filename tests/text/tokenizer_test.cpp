@@ -14,7 +14,8 @@ class TinyTokenizer : public ::testing::TestWithParam<std::string> {
 
 INSTANTIATE_TEST_SUITE_P(Text, TinyTokenizer,
                          ::testing::Values("uncased", "cased", "vocab", "vocab_cased", "vocab_legacy",
-                                           "disagreeing", "bpe_digits", "bpe_roberta", "bpe_files"),
+                                           "disagreeing", "bpe_digits", "bpe_roberta", "bpe_files",
+                                           "bpe_nfkc", "unigram", "unigram_replacing"),
                          [](const auto& test) { return test.param; });
 
 TEST_P(TinyTokenizer, EncodesAndDecodesLikeTheReference) {
@@ -28,6 +29,30 @@ TEST_P(TinyTokenizer, EncodesAndDecodesLikeTheReference) {
       EXPECT_EQ(tokenizer.decode(encoding.ids), expected["decoded"][i].get<std::string>());
     }
   }
+}
+
+/// The start, the end and the word of each token, in code points.
+std::vector<Index> places(const Encoding& encoding, const TextPair& texts) {
+  CodePointCounter in_first(texts.first), in_second(texts.second);
+  std::vector<Index> values;
+  for (Index i = 0; i < std::ssize(encoding.ids); ++i) {
+    const bool second = i >= encoding.second.start && i < encoding.second.end;
+    const Span span = (second ? in_second : in_first)(encoding.offsets.at(i));
+    values.insert(values.end(), {span.start, span.end, encoding.word_ids.at(i)});
+  }
+  return values;
+}
+
+TEST_P(TinyTokenizer, GivesTheOffsetsAndWordsOfTheReference) {
+  for (std::size_t i = 0; i < texts.size(); ++i) {
+    const Encoding encoding = tokenizer.encode(texts[i], {.offsets = true});
+    EXPECT_EQ(encoding.ids, expected["ids"][i].get<Ids>()) << texts[i];
+    EXPECT_EQ(Json(places(encoding, {texts[i], ""})), expected["places"][i]) << texts[i];
+    EXPECT_TRUE(tokenizer.encode(texts[i]).offsets.empty());
+  }
+  const std::vector<std::string> both = text_fixture("texts.json")["pair"];
+  const TextPair pair{both[0], both[1]};
+  EXPECT_EQ(Json(places(tokenizer.encode_pair(pair, {.offsets = true}), pair)), expected["pair_places"]);
 }
 
 TEST_P(TinyTokenizer, FindsEveryTokenByName) {
@@ -45,11 +70,17 @@ TEST_P(TinyTokenizer, ACutTextIsTheStartOfTheWholeOne) {
       const std::string& source = texts[random() % texts.size()];
       text += source.substr(random() % (source.size() + 1));  // often inside a character
     }
-    const Ids whole = bare_ids(tokenizer, text);
+    const Encoding traced = tokenizer.encode(text, {.special_tokens = false, .offsets = true});
+    const Ids& whole = traced.ids;
     for (Index limit = 1; limit <= std::ssize(whole) + 1; ++limit) {
       const Encoding cut = tokenizer.encode(text, {.max_length = limit, .special_tokens = false});
       ASSERT_EQ(cut.ids, Ids(whole.begin(), whole.begin() + std::min(limit, std::ssize(whole)))) << text;
       ASSERT_EQ(cut.truncated, limit < std::ssize(whole));
+      if (limit % 4 != 0) continue;
+      const Encoding start =
+          tokenizer.encode(text, {.max_length = limit, .special_tokens = false, .offsets = true});
+      ASSERT_TRUE(std::equal(start.offsets.begin(), start.offsets.end(), traced.offsets.begin())) << text;
+      ASSERT_TRUE(std::equal(start.word_ids.begin(), start.word_ids.end(), traced.word_ids.begin())) << text;
     }
   }
 }
@@ -93,6 +124,12 @@ TEST(Tokenizer, TheLimitCountsSpecialTokens) {
   EXPECT_FALSE(tokenizer.encode("film" + std::string(9999, ' '), {.max_length = 3}).truncated);
 }
 
+TEST(Tokenizer, OffsetsCountBytes) {
+  const Encoding encoding = tiny_tokenizer("uncased").encode("Café \xFF 中", {.offsets = true});
+  EXPECT_EQ(encoding.offsets, (std::vector<Span>{{0, 0}, {0, 5}, {8, 11}, {0, 0}}));
+  EXPECT_EQ(encoding.word_ids, (std::vector<Index>{Encoding::no_word, 0, 1, Encoding::no_word}));
+}
+
 TEST(Tokenizer, RefusesAnIdOutOfRange) {
   const Tokenizer tokenizer = tiny_tokenizer("vocab");
   EXPECT_THAT([&] { tokenizer.token(-1); }, fails_with("id -1"));
@@ -109,6 +146,13 @@ TEST(Tokenizer, StopsSoonAfterTheLimit) {
   }
 }
 
+TEST(Tokenizer, UnigramStopsSoonAfterTheLimit) {
+  for (const char* name : {"unigram", "unigram_replacing"}) {
+    const text::Pipeline pipeline = text::load_pipeline(fixture("text") / name);
+    EXPECT_LT(text::TokenStream(pipeline).run(repeated("good film ", 100'000), 100).size(), 600) << name;
+  }
+}
+
 TEST(Tokenizer, TakesAMegabyteWithoutABreak) {
   const Tokenizer word_piece = tiny_tokenizer("uncased"), bpe = tiny_tokenizer("bpe_digits");
   const std::string word(1 << 20, 'a');
@@ -116,6 +160,12 @@ TEST(Tokenizer, TakesAMegabyteWithoutABreak) {
   EXPECT_EQ(word_piece.decode(bare_ids(word_piece, repeated("\U0001D16D\U0001D165", 1 << 17)), false),
             "[UNK]");
   EXPECT_EQ(bare_ids(bpe, word), Ids(1 << 19, bpe.id("aa").value()));
+  const Tokenizer unigram = tiny_tokenizer("unigram_replacing");
+  EXPECT_EQ(unigram.decode(bare_ids(unigram, word)), word);
+  EXPECT_EQ(unigram.decode(bare_ids(unigram, "e" + repeated("\u0301\u0323", 1 << 16)), false),
+            "e<unk>" + repeated("\u0301", 1 << 16));
+  const Encoding traced = word_piece.encode(word + " film", {.special_tokens = false, .offsets = true});
+  EXPECT_EQ(traced.offsets.front(), (Span{0, 1 << 20}));
 }
 
 TEST(Tokenizer, BoundsATextAndAWordOfBpe) {
@@ -123,7 +173,7 @@ TEST(Tokenizer, BoundsATextAndAWordOfBpe) {
   const std::string text(text::max_text_bytes + 1, 'a');
   EXPECT_THAT([&] { tokenizer.encode(text, {.max_length = 8}); }, fails_with("100000001 bytes", "limit"));
   EXPECT_THAT([&] { tokenizer.encode_pair({"a", text}); }, fails_with("100000001 bytes", "limit"));
-  EXPECT_THAT([&] { tokenizer.encode(std::string_view(text).substr(0, text::Bpe::max_word_bytes + 1)); },
+  EXPECT_THAT([&] { tokenizer.encode(std::string_view(text).substr(0, text::max_word_bytes + 1)); },
               fails_with("a word", "limit of 16777216"));
 }
 

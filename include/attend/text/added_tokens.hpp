@@ -31,6 +31,7 @@ class TokenFinder {
   struct Match {
     std::size_t begin, end;
     TokenId id;
+    bool lstrip;
   };
 
   TokenFinder() = default;
@@ -58,7 +59,7 @@ class TokenFinder {
       const AddedToken* token = longest_prefix(text.substr(at));
       const std::size_t begin = std::exchange(at, at + (token ? token->content.size() : 1));
       if (!token || token->as_text || (token->single_word && touches_word(text, begin, at))) continue;
-      Match match{begin, at, token->id};
+      Match match{begin, at, token->id, token->lstrip};
       if (token->lstrip) match.begin = from + unicode::trim_end(text.substr(from, begin - from)).size();
       if (token->rstrip) match.end = unicode::skip_spaces(text, at);
       return match;

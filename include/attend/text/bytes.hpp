@@ -5,6 +5,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <cstring>
+#include <string_view>
 
 #include "attend/core/target.hpp"
 
@@ -30,6 +31,14 @@ constexpr std::uint64_t within(std::uint64_t block, std::uint8_t low, std::uint8
 /// How many bytes in a row, from the first, have their high bit set.
 constexpr std::size_t count_leading(std::uint64_t answers) {
   return static_cast<std::size_t>(std::countr_zero(~answers & high_bits)) / 8;
+}
+
+/// How many bytes of printable ASCII `text` starts with.
+inline std::size_t count_printable(std::string_view text) {
+  std::size_t size = 0;
+  while (size + 8 <= text.size() && (~within(load(&text[size]), ' ', '~') & high_bits) == 0) size += 8;
+  while (size < text.size() && text[size] >= ' ' && text[size] <= '~') ++size;
+  return size;
 }
 
 }  // namespace attend::inline ATTEND_ISA::text::bytes

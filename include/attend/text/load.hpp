@@ -7,9 +7,13 @@
 #include <vector>
 
 #include "attend/text/bpe.hpp"
+#include "attend/text/load_normalizers.hpp"
+#include "attend/text/piece_list.hpp"
 #include "attend/text/pipeline.hpp"
 #include "attend/text/post_processor.hpp"
+#include "attend/text/splitters.hpp"
 #include "attend/text/tokenizer_config.hpp"
+#include "attend/text/unigram.hpp"
 #include "attend/text/vocabulary_files.hpp"
 #include "attend/text/word_piece.hpp"
 
@@ -40,8 +44,18 @@ inline std::string step_names(const std::vector<Config>& steps) {
   return steps.empty() ? "none" : names;
 }
 
-inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::vector<Config>& splits,
-                                              Vocabulary vocabulary, const TokenizerConfig& config) {
+template <class Splitter, class Model>
+void use_words(Splitter splitter, Model model, Pipeline& pipeline) {
+  pipeline.words = std::make_unique<WordEncoderOf<Splitter, Model>>(std::move(splitter), std::move(model));
+}
+
+inline void use_word_piece(Vocabulary vocabulary, const WordPieceOptions& options, Pipeline& pipeline) {
+  use_words(BertSplitter{options.max_word_characters}, WordPiece(std::move(vocabulary), options), pipeline);
+  pipeline.detokenizer = {Detokenizer::Kind::word_piece, options.prefix};
+}
+
+inline void read_word_piece(const Config& model, const std::vector<Config>& splits, Vocabulary vocabulary,
+                            const TokenizerConfig& config, Pipeline& pipeline) {
   require_kind(model, "WordPiece pre-tokenizer", step_names(splits), {"BertPreTokenizer"});
   WordPieceOptions options;
   const bool restated = config.is(TokenizerClass::Kind::bert) && config.settings().has("unk_token");
@@ -51,7 +65,7 @@ inline std::unique_ptr<Model> read_word_piece(const Config& model, const std::ve
   options.prefix = model.get("continuing_subword_prefix", options.prefix);
   checked_token(options.prefix, model.name());
   options.max_word_characters = model.size("max_input_chars_per_word", options.max_word_characters);
-  return std::make_unique<WordPiece>(std::move(vocabulary), std::move(options));
+  use_word_piece(std::move(vocabulary), options, pipeline);
 }
 
 inline std::vector<Bpe::Merge> find_merges(MergeList spelled, const Vocabulary& vocabulary) {
@@ -68,27 +82,66 @@ inline std::vector<Bpe::Merge> find_merges(MergeList spelled, const Vocabulary& 
   return merges;
 }
 
-inline std::unique_ptr<Model> read_bpe(const Config& model, const std::vector<Config>& splits,
-                                       TokenizerJson& json, const TokenizerConfig& config) {
+inline void read_bpe(const Config& model, const std::vector<Config>& splits, TokenizerJson& json,
+                     const TokenizerConfig& config, Pipeline& pipeline) {
   require_kind(model, "BPE pre-tokenizer", step_names(splits), {"ByteLevel", "Digits + ByteLevel"});
   splits.back().require("use_regex", true);
   model.require("dropout", 0);
   for (const char* key : {"continuing_subword_prefix", "end_of_word_suffix"}) model.require(key, "");
   for (const char* key : {"fuse_unk", "byte_fallback", "ignore_merges"}) model.require(key, false);
-  BpeOptions options{
+  const ByteLevelSplitter splitter{
       .prefix_space = config.setting("add_prefix_space", splits.back().get("add_prefix_space", true)),
       .split_digits = splits.size() == 2};
-  if (options.split_digits) {
+  if (splitter.split_digits) {
     splits.front().require("individual_digits", true);
-    if (options.prefix_space)
+    if (splitter.prefix_space)
       throw FileError(model.name(), ": \"add_prefix_space\" is not supported after Digits");
   }
 
   Vocabulary vocabulary = json.take_vocabulary();
-  if (model.has("unk_token"))
-    options.unknown = require_token(vocabulary, model.get<std::string>("unk_token"), model.name());
+  const TokenId unknown = model.has("unk_token")
+                              ? require_token(vocabulary, model.get<std::string>("unk_token"), model.name())
+                              : no_token;
   std::vector<Bpe::Merge> merges = find_merges(json.take_merges(), vocabulary);
-  return std::make_unique<Bpe>(std::move(vocabulary), std::move(merges), options);
+  use_words(splitter, Bpe(std::move(vocabulary), std::move(merges), unknown), pipeline);
+}
+
+inline MetaspaceOptions read_metaspace(const Config& model, const std::vector<Config>& splits) {
+  const std::string names = step_names(splits);
+  require_kind(model, "Unigram pre-tokenizer", names,
+               {"Metaspace", "WhitespaceSplit + Metaspace", "Punctuation + Metaspace"});
+  const Config& step = splits.back();
+  step.require("split", true);
+  const auto scheme =
+      step.get<std::string>("prepend_scheme", step.get("add_prefix_space", true) ? "always" : "never");
+  require_kind(step, "prepend_scheme", scheme, {"always", "never"});
+  MetaspaceOptions options{.mark = step.get<std::string>("replacement"),
+                           .prepends = scheme == "always",
+                           .drops_whitespace = names.starts_with("WhitespaceSplit"),
+                           .isolates_punctuation = names.starts_with("Punctuation")};
+  if (options.mark.empty() || character_at(options.mark, 0).size != options.mark.size())
+    step.refuse("replacement", "one character");
+  if (options.isolates_punctuation) splits.front().require("behavior", "Isolated");
+  return options;
+}
+
+inline void read_unigram(const Config& model, const std::vector<Config>& splits, PieceList& pieces,
+                         Pipeline& pipeline) {
+  const MetaspaceOptions options = read_metaspace(model, splits);
+  model.require("byte_fallback", false);
+  Vocabulary vocabulary = pieces.take_vocabulary();
+  if (vocabulary.size() == 0) throw FileError(model.name(), " has no list of pieces and their scores");
+  const auto unknown = model.get<TokenId>("unk_id");
+  if (unknown < 0 || unknown >= vocabulary.size()) model.refuse("unk_id", "the id of a piece");
+  use_words(MetaspaceSplitter(options), Unigram(std::move(vocabulary), pieces.take_scores(), unknown),
+            pipeline);
+  pipeline.detokenizer = {Detokenizer::Kind::metaspace, options.mark, options.prepends};
+}
+
+/// RoBERTa's classes take these settings from tokenizer_config.json.
+inline void restate_trimming(const TokenizerConfig& config, Trimming& trimming) {
+  trimming = {config.setting("trim_offsets", trimming.enabled),
+              config.setting("add_prefix_space", trimming.prefix_space)};
 }
 
 /// BERT's and RoBERTa's classes put two tokens around a text in their own way, also where tokenizer.json has
@@ -108,24 +161,24 @@ inline void apply_class_templates(const TokenizerConfig& config, Pipeline& pipel
 }
 
 inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& config) {
-  TokenizerJson json(file);
+  PieceList pieces(file);
+  TokenizerJson json(pieces.rest(), file.name());
   const Config root = json.take_settings(), model(root.at("model"), root.name());
   // Older files do not name their model.
-  const char* implied = model.has("merges")                     ? "BPE"
+  const char* implied = pieces.found()                          ? "Unigram"
+                        : model.has("merges")                   ? "BPE"
                         : model.has("max_input_chars_per_word") ? "WordPiece"
                                                                 : "WordLevel";
   const auto kind = model.get<std::string>("type", implied);
-  require_kind(root, "model", kind, {"WordPiece", "BPE"});
+  require_kind(root, "model", kind, {"WordPiece", "BPE", "Unigram"});
 
   Pipeline pipeline;
-  const std::vector<Config> normalizers = read_steps(root, "normalizer", "normalizers");
-  require_kind(root, "normalizer", step_names(normalizers), {"BertNormalizer", "none"});
-  if (!normalizers.empty()) pipeline.normalizer = config.bert_normalizer(normalizers.front());
-  pipeline.normalizer.lowercase |= config.forces_lowercase();
+  pipeline.normalizers = read_normalizers(read_steps(root, "normalizer", "normalizers"), config);
   const std::vector<Config> splits = read_steps(root, "pre_tokenizer", "pretokenizers");
-  pipeline.model = kind == "BPE" ? read_bpe(model, splits, json, config)
-                                 : read_word_piece(model, splits, json.take_vocabulary(), config);
-  if (pipeline.model->vocabulary().size() == 0) throw FileError(root.name(), " has no vocabulary");
+  if (kind == "WordPiece") read_word_piece(model, splits, json.take_vocabulary(), config, pipeline);
+  if (kind == "BPE") read_bpe(model, splits, json, config, pipeline);
+  if (kind == "Unigram") read_unigram(model, splits, pieces, pipeline);
+  if (pipeline.words->vocabulary().size() == 0) throw FileError(root.name(), " has no vocabulary");
 
   DeclaredTokens added;
   for (const Json& token : root.get<Json>("added_tokens", nullptr)) {
@@ -133,7 +186,9 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
   }
   config.add_tokens(std::move(added), pipeline);
   read_post_processor(read_steps(root, "post_processor", "processors"), pipeline);
-  if (config.is(kind == "BPE" ? TokenizerClass::Kind::roberta : TokenizerClass::Kind::bert))
+  const bool roberta = kind == "BPE" && config.is(TokenizerClass::Kind::roberta);
+  if (roberta) restate_trimming(config, pipeline.trimming);
+  if (roberta || (kind == "WordPiece" && config.is(TokenizerClass::Kind::bert)))
     apply_class_templates(config, pipeline);
   pipeline.keeps_end = config.truncates_left(root.section("truncation"));
   return pipeline;
@@ -142,7 +197,6 @@ inline Pipeline load_tokenizer_json(const File& file, const TokenizerConfig& con
 /// Completes a pipeline that has no tokenizer.json to state its added tokens and templates.
 inline void add_special_tokens(const TokenizerConfig& config,
                                void (*use_templates)(TokenId, TokenId, Pipeline&), Pipeline& pipeline) {
-  pipeline.normalizer.lowercase |= config.forces_lowercase();
   pipeline.keeps_end = config.truncates_left(Config(Json(), ""));
   config.add_tokens({}, pipeline);
   const auto id = [&](const char* key) {
@@ -164,8 +218,9 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
   const WordPieceOptions options{
       .unknown = require_token(vocabulary, config.special_token("unk_token").content, file.name())};
   Pipeline pipeline;
-  pipeline.normalizer = config.bert_normalizer(Config(Json(), ""));
-  pipeline.model = std::make_unique<WordPiece>(std::move(vocabulary), options);
+  pipeline.normalizers.push_back(
+      std::make_unique<BertNormalizer>(config.bert_normalizer(Config(Json(), ""))));
+  use_word_piece(std::move(vocabulary), options, pipeline);
   add_special_tokens(config, use_bert_templates, pipeline);
   return pipeline;
 }
@@ -174,7 +229,7 @@ inline Pipeline load_vocab_txt(const File& file, TokenizerConfig config) {
 inline void check_merges_are_whole(const Pipeline& pipeline, const std::vector<Bpe::Merge>& merges,
                                    const std::string& file) {
   constexpr std::size_t longest_checked = 32;
-  const Vocabulary& vocabulary = pipeline.model->vocabulary();
+  const Vocabulary& vocabulary = pipeline.words->vocabulary();
   std::string made(vocabulary.size(), false);
   for (const Bpe::Merge& merge : merges) made[merge.merged] = true;
   for (TokenId id = 0; id < vocabulary.size(); ++id) {
@@ -198,12 +253,16 @@ inline Pipeline load_vocab_json(const File& file, const File& merges_file, Token
                        {"unk_token", "<unk>"},
                        {"pad_token", "<pad>"},
                        {"mask_token", {{"content", "<mask>"}, {"lstrip", true}}}});
-  Vocabulary vocabulary = TokenizerJson(file, TokenizerJson::Part::vocab).take_vocabulary();
+  Vocabulary vocabulary =
+      TokenizerJson(file.text(), file.name(), TokenizerJson::Part::vocab).take_vocabulary();
   require_token(vocabulary, config.special_token("cls_token").content, file.name());
   const std::vector<Bpe::Merge> merges = find_merges(read_merges_txt(merges_file), vocabulary);
   Pipeline pipeline;
-  pipeline.model = std::make_unique<Bpe>(
-      std::move(vocabulary), merges, BpeOptions{.prefix_space = config.setting("add_prefix_space", false)});
+  pipeline.normalizers = read_normalizers({}, config);
+  use_words(ByteLevelSplitter{.prefix_space = config.setting("add_prefix_space", false)},
+            Bpe(std::move(vocabulary), merges, no_token), pipeline);
+  pipeline.trimming.enabled = true;
+  restate_trimming(config, pipeline.trimming);
   add_special_tokens(config, use_roberta_templates, pipeline);
   check_merges_are_whole(pipeline, merges, merges_file.name());
   return pipeline;
@@ -213,6 +272,12 @@ inline Pipeline load_vocab_json(const File& file, const File& merges_file, Token
 inline std::string vocabulary_file(const ModelFiles& files) {
   for (const char* name : {"tokenizer.json", "vocab.txt", "vocab.json"}) {
     if (files.has(name)) return name;
+  }
+  for (const char* name : {"sentencepiece.bpe.model", "spm.model", "spiece.model", "tokenizer.model"}) {
+    if (!files.has(name)) continue;
+    throw FileError(
+        files.name(), " has only SentencePiece's ", name, ", which attend does not read; write ",
+        "tokenizer.json with Transformers: AutoTokenizer.from_pretrained(folder).save_pretrained(folder)");
   }
   throw FileError(files.name(),
                   " has no tokenizer.json, no vocab.txt, and no vocab.json with merges.txt; copy the ",

@@ -1,118 +1,104 @@
 #pragma once
 
-#include <algorithm>
-#include <cstring>
-#include <map>
+#include <memory>
 #include <string>
 #include <string_view>
+#include <utility>
+#include <vector>
 
-#include "attend/text/bytes.hpp"
-#include "attend/text/unicode.hpp"
+#include "attend/text/rewriter.hpp"
 
 namespace attend::inline ATTEND_ISA::text {
 
-/// The steps of BERT's normalizer, in their order. With none, text is only made valid UTF-8.
-struct NormalizerOptions {
-  bool clean = false;
-  bool space_han = false;
-  bool strip_accents = false;
-  bool lowercase = false;
-};
-
-/// Normalizes a text that arrives in parts, each ending on a whole character, onto the end of a string.
+/// A stage that rewrites text before it is split into words.
 class Normalizer {
  public:
-  Normalizer(const NormalizerOptions& options, std::string& output) : options_(options), output_(output) {}
+  virtual ~Normalizer() = default;
 
-  void append(std::string_view text) {
-    while (!text.empty()) {
-      if (const std::size_t printable = count_printable(text); printable > 0) {
-        append_printable(text.substr(0, printable));
-        text.remove_prefix(printable);
-      } else {
-        const Character character = character_at(text, 0);
-        append_character(character.code);
-        text.remove_prefix(character.size);
-      }
-    }
-  }
+  virtual void apply(std::string_view text, Rewriter& output) const = 0;
 
-  /// Writes the combining marks that wait for the end of their run. Call it at the end of the text.
-  void finish() {
-    if (marks_.empty()) return;
-    for (const auto& [rank, mark] : marks_) write(mark);
-    marks_.clear();
-  }
+  /// Whether a text that is cut between these two characters gives the same output in two parts.
+  virtual bool can_cut(char32_t before, char32_t after) const = 0;
 
- private:
-  static std::size_t count_printable(std::string_view text) {
-    std::size_t size = 0;
-    while (size + 8 <= text.size() &&
-           (~bytes::within(bytes::load(&text[size]), ' ', '~') & bytes::high_bits) == 0) {
-      size += 8;
-    }
-    while (size < text.size() && text[size] >= ' ' && text[size] <= '~') ++size;
+  /// Whether it takes any bytes, and reads the invalid ones as U+FFFD. The first stage must.
+  virtual bool repairs() const { return true; }
+};
+
+using Normalizers = std::vector<std::unique_ptr<const Normalizer>>;
+
+/// Takes a text that arrives in parts through the normalizers. Each holds back the end of its input, which
+/// the next part may change.
+class NormalizerChain {
+ public:
+  NormalizerChain(const Normalizers& normalizers, bool traces)
+      : normalizers_(normalizers), stages_(normalizers.size()), traces_(traces) {}
+
+  /// The bytes that are held back.
+  std::size_t held() const {
+    std::size_t size = unread_;
+    for (const Stage& stage : stages_) size += stage.input.text.size();
     return size;
   }
 
-  /// Printable ASCII can change only in case.
-  void append_printable(std::string_view text) {
-    finish();
-    output_.append(text);
-    if (!options_.lowercase) return;
-    char* const end = output_.data() + output_.size();
-    char* at = end - text.size();
-    for (; end - at >= 8; at += 8) {
-      std::uint64_t block = bytes::load(at);
-      block |= (bytes::within(block, 'A', 'Z') & bytes::high_bits) >> 2;
-      std::memcpy(at, &block, sizeof block);
+  /// The next part is `source` from `at` on, and ends on a whole character. Nothing of the `last` is held
+  /// back.
+  void append(std::string_view source, std::size_t at, bool last, TracedText& output) {
+    // The first stage reads the source in place.
+    at -= unread_;
+    std::vector<Origin>& origins = stages_.front().input.origins;
+    origins.clear();
+    for (std::size_t i = at; traces_ && i < source.size(); ++i) origins.push_back(static_cast<Origin>(i));
+    unread_ = source.size() - at - run(0, source.substr(at), last, output);
+    for (std::size_t i = 1; i < stages_.size(); ++i)
+      stages_[i].input.remove_prefix(run(i, stages_[i].input.text, last, output));
+  }
+
+  void restart() {
+    if (held() == 0 && !traces_) return;
+    stages_.assign(stages_.size(), {});
+    unread_ = 0;
+  }
+
+ private:
+  struct Stage {
+    TracedText input;
+    std::vector<Origin> queue;
+  };
+
+  static std::size_t last_cut(const Normalizer& normalizer, std::string_view text) {
+    if (text.empty()) return 0;
+    Character after = character_before(text, text.size());
+    for (std::size_t at = text.size() - after.size; at > 0; at -= after.size) {
+      const Character before = character_before(text, at);
+      if (normalizer.can_cut(before.code, after.code)) return at;
+      after = before;
     }
-    for (; at < end; ++at) *at |= *at >= 'A' && *at <= 'Z' ? 0x20 : 0;
+    return 0;
   }
 
-  void append_character(char32_t code) {
-    const std::uint32_t flags = unicode::flags(code);
-    if (options_.clean && (flags & unicode::removed)) return;
-    if (options_.clean && (flags & unicode::space)) return append_printable(" ");
-    const bool spaced = options_.space_han && (flags & unicode::han);
-    if (spaced) append_printable(" ");
-    if (options_.strip_accents) {
-      unicode::decompose(code,
-                         [&](char32_t part) { strip(part, part == code ? flags : unicode::flags(part)); });
-    } else {
-      write(code);
+  /// Returns how much of `text` the stage has used.
+  std::size_t run(std::size_t index, std::string_view text, bool last, TracedText& output) {
+    Stage& stage = stages_[index];
+    if (!last) text = text.substr(0, last_cut(*normalizers_[index], text));
+    if (!text.empty()) {
+      Rewriter rewriter(text, traces_ ? stage.input.origins.data() : nullptr, stage.queue,
+                        index + 1 < stages_.size() ? stages_[index + 1].input : output);
+      normalizers_[index]->apply(text, rewriter);
     }
-    if (spaced) append_printable(" ");
+    if (last) stage.queue.clear();
+    return text.size();
   }
 
-  void strip(char32_t code, std::uint32_t flags) {
-    constexpr std::size_t most_marks = 65536;  // bounds the memory for a run that no language has
-    if (!(flags & unicode::combining) || marks_.size() == most_marks) finish();
-    if (flags & unicode::accent) return;
-    if (flags & unicode::combining) {
-      marks_.emplace(unicode::find(unicode::mark_ranks, code)->first, code);
-      return;
-    }
-    write(code);
-  }
-
-  void write(char32_t code) {
-    const unicode::Mapping* lower = options_.lowercase ? unicode::find(unicode::lowercases, code) : nullptr;
-    append_utf8(lower ? lower->first : code, output_);
-    if (lower && lower->second != 0) append_utf8(lower->second, output_);
-  }
-
-  NormalizerOptions options_;
-  std::string& output_;
-  std::multimap<char32_t, char32_t> marks_;  // by rank; equals keep their order
+  const Normalizers& normalizers_;
+  std::vector<Stage> stages_;
+  bool traces_;
+  std::size_t unread_ = 0;  ///< of the source
 };
 
-inline std::string normalize(std::string_view text, const NormalizerOptions& options) {
-  std::string output;
-  Normalizer normalizer(options, output);
-  normalizer.append(text);
-  normalizer.finish();
-  return output;
+inline std::string normalize(std::string_view text, const Normalizers& normalizers) {
+  TracedText output;
+  NormalizerChain(normalizers, false).append(text, 0, true, output);
+  return std::move(output.text);
 }
 
 }  // namespace attend::inline ATTEND_ISA::text

@@ -60,7 +60,9 @@ inline void read_post_processor(const std::vector<Config>& steps, Pipeline& pipe
     const auto kind = step.get<std::string>("type");
     require_kind(step, "post-processor", kind,
                  {"TemplateProcessing", "BertProcessing", "RobertaProcessing", "ByteLevel"});
-    if (kind == "ByteLevel") continue;  // it only moves offsets
+    if (kind == "ByteLevel" || kind == "RobertaProcessing")
+      pipeline.trimming = {step.get("trim_offsets", true), step.get("add_prefix_space", true)};
+    if (kind == "ByteLevel") continue;
     if (!pipeline.single.before.empty() || !pipeline.single.after.empty())
       throw FileError(step.name(), ": only one post-processor may add tokens");
     if (kind != "TemplateProcessing") {

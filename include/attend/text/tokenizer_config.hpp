@@ -12,6 +12,7 @@
 #include <vector>
 
 #include "attend/io/fixed_settings.hpp"
+#include "attend/text/bert_normalizer.hpp"
 #include "attend/text/pipeline.hpp"
 #include "attend/text/tokenizer_class.hpp"
 #include "attend/text/vocabulary_files.hpp"
@@ -126,13 +127,13 @@ class TokenizerConfig {
   }
 
   /// `normalizer` is tokenizer.json's BertNormalizer; empty, it gives BERT's defaults.
-  NormalizerOptions bert_normalizer(const Config& normalizer) const {
+  BertNormalizerOptions bert_normalizer(const Config& normalizer) const {
     const bool lowercase = setting("do_lower_case", normalizer.get("lowercase", true));
     const bool restated = !is_generic() && settings_.json().contains("strip_accents");
     return {.clean = normalizer.get("clean_text", true),
             .space_han = setting("tokenize_chinese_chars", normalizer.get("handle_chinese_chars", true)),
             .strip_accents = (restated ? settings_ : normalizer).get("strip_accents", lowercase),
-            .lowercase = lowercase};
+            .lowercase = lowercase || lowercase_};
   }
 
   /// Whether a text that is too long loses its start. `truncation` is tokenizer.json's.
@@ -146,7 +147,7 @@ class TokenizerConfig {
   /// Gives the pipeline tokenizer.json's added `tokens` and those named here. One that the vocabulary lacks
   /// takes the next free id.
   void add_tokens(DeclaredTokens tokens, Pipeline& pipeline) const {
-    pipeline.size = pipeline.model->vocabulary().size();
+    pipeline.size = pipeline.words->vocabulary().size();
     const auto add = [&](AddedToken token) {
       if (token.content.empty()) return;
       const TokenId known = pipeline.find(token.content);
@@ -167,7 +168,7 @@ class TokenizerConfig {
     const bool splits_special = settings_.get("split_special_tokens", false);
     for (auto [id, token] : pipeline.added) {
       token.as_text = splits_special && token.special;
-      if (token.normalized) token.content = normalize(token.content, pipeline.normalizer);
+      if (token.normalized) token.content = normalize(token.content, pipeline.normalizers);
       if (!token.content.empty()) (token.normalized ? normalized : raw).push_back(std::move(token));
     }
     pipeline.raw_tokens = TokenFinder(raw);

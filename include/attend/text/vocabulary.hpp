@@ -29,6 +29,26 @@ class Vocabulary {
     std::uint32_t offset = 0, size = 0;
   };
 
+  /// A token's first 16 bytes, filled up with zeros.
+  struct Head {
+    std::uint64_t low, high;
+
+    bool operator==(const Head&) const = default;
+    std::uint64_t hash() const { return mix(low + high * 0xD6E8FEB86659FD93); }
+  };
+
+  static Head head(const char* token, std::size_t size) {
+    static constexpr std::array<char, 2 * padding> ones_then_zeros = [] {
+      std::array<char, 2 * padding> mask{};
+      for (std::size_t i = 0; i < padding; ++i) mask[i] = '\xFF';
+      return mask;
+    }();
+    const char* mask = ones_then_zeros.data() + padding - std::min(size, padding);
+    return {bytes::load(token) & bytes::load(mask), bytes::load(token + 8) & bytes::load(mask + 8)};
+  }
+
+  static std::uint64_t mix(std::uint64_t value) { return (value ^ value >> 32) * 0x9E3779B97F4A7C15; }
+
   /// `entries[id]` points into `text`. Of equal tokens, the last is the one that is found.
   Vocabulary(std::string text, std::vector<Entry> entries)
       : text_(std::move(text.append(padding, '\0'))),
@@ -59,33 +79,16 @@ class Vocabulary {
  private:
   static constexpr std::uint32_t empty = ~std::uint32_t{0}, id_mask = max_size;
 
-  /// A token's first 16 bytes, filled up with zeros.
-  struct Head {
-    std::uint64_t low, high;
-  };
-
   struct Probe {
     std::size_t slot;   ///< the token's, or the empty one where it belongs
     std::uint32_t tag;  ///< hash bits kept above the id, which settle most misses without reading the text
     TokenId id;
   };
 
-  static Head head(const char* token, std::size_t size) {
-    static constexpr std::array<char, 2 * padding> ones_then_zeros = [] {
-      std::array<char, 2 * padding> mask{};
-      for (std::size_t i = 0; i < padding; ++i) mask[i] = '\xFF';
-      return mask;
-    }();
-    const char* mask = ones_then_zeros.data() + padding - std::min(size, padding);
-    return {bytes::load(token) & bytes::load(mask), bytes::load(token + 8) & bytes::load(mask + 8)};
-  }
-
-  static std::uint64_t mix(std::uint64_t value) { return (value ^ value >> 32) * 0x9E3779B97F4A7C15; }
-
   [[gnu::always_inline]] Probe probe(std::string_view token) const {
     const std::size_t size = token.size();
     const Head key = head(token.data(), size);  // NOLINT(bugprone-suspicious-stringview-data-usage)
-    std::uint64_t hash = mix(key.low + key.high * 0xD6E8FEB86659FD93);
+    std::uint64_t hash = key.hash();
     for (std::size_t i = padding; i < size; ++i) hash = mix(hash + static_cast<unsigned char>(token[i]));
     const std::uint32_t tag = static_cast<std::uint32_t>(hash >> 32) & ~id_mask;
     for (std::size_t slot = hash >> 32 & last_slot_;; slot = (slot + 1) & last_slot_) {
@@ -93,9 +96,7 @@ class Vocabulary {
       const std::uint32_t id = slots_[slot] ^ tag;
       if (id > id_mask || entries_[id].size != size) continue;
       const char* stored = text_.data() + entries_[id].offset;
-      const Head other = head(stored, size);
-      if (key.low == other.low && key.high == other.high &&
-          (size <= padding || token == std::string_view(stored, size))) {
+      if (key == head(stored, size) && (size <= padding || token == std::string_view(stored, size))) {
         return {slot, tag, static_cast<TokenId>(id)};
       }
     }

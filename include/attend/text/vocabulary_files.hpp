@@ -105,9 +105,9 @@ class TokenizerJson final : private JsonReader {
   enum class Part : std::uint8_t { root, settings, model, vocab, merges, merge };
 
   /// The `whole` of vocab.json is a `vocab`.
-  explicit TokenizerJson(const File& file, Part whole = Part::root)
-      : JsonReader(file.name()), whole_(whole), merges_(file.name()) {
-    settings_ = parse(file.text(), Json::value_t::object);
+  TokenizerJson(std::string_view json, const std::string& file, Part whole = Part::root)
+      : JsonReader(file), whole_(whole), merges_(file) {
+    settings_ = parse(json, Json::value_t::object);
   }
 
   Config take_settings() { return {std::move(settings_), name()}; }
@@ -158,9 +158,6 @@ class TokenizerJson final : private JsonReader {
   bool end_object() override { return parts_.pop_back(), JsonReader::end_object(); }
 
   bool start_array(std::size_t size) override {
-    // Only that model lists its tokens, and reading them all would just run into the limit on values.
-    if (at(Part::model, "vocab"))
-      throw FileError(name(), ": the model \"Unigram\" is not supported; these are: WordPiece, BPE");
     if (part() == Part::merges) {
       merge_start_ = merges_.parts();
       parts_.push_back(Part::merge);
