@@ -2,8 +2,8 @@
 
     python tests/oracle/tokenizer_parity.py ATTEND MODELS [DATA]
 
-MODELS holds checkpoints as ORG/NAME; of the multilingual ones, ModernBERT and MPNet, the tokenizer's files are
-downloaded if they are missing. DATA holds imdb-train.csv.gz, imdb-test.csv.gz and multilingual.txt.
+MODELS holds checkpoints as ORG/NAME. The files of any tokenizer but BERT's are downloaded if it lacks them.
+DATA holds imdb-train.csv.gz, imdb-test.csv.gz and multilingual.txt.
 Without --full, only a sample of the code points, the mixed strings and the reviews is checked.
 """
 
@@ -101,7 +101,7 @@ def in_groups(characters: list[str], pattern: str) -> list[Row]:
 
 
 def code_points(full: bool, published: bool) -> list[str]:
-    """The variants leave out planes 3 to 16, nearly all empty. A sample has what normalizers treat specially."""
+    """The variants leave out planes 3 to 16, nearly all empty. A sample favours what is normalized."""
     if full:
         return CHARACTERS if published else [c for c in CHARACTERS if c < "\U00030000"]
     plain = ("Lo", "So", "Cn", "Co")
