@@ -2,6 +2,7 @@
 
 #include "attend/cpu/backend.hpp"
 #include "attend/cpu/build_info.hpp"
+#include "attend/cpu/calibration.hpp"
 #include "attend/cpu/copy.hpp"
 #include "attend/cpu/dispatch.hpp"
 #include "attend/cpu/losses.hpp"

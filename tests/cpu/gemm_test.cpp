@@ -1,4 +1,6 @@
+#include "attend/cpu/calibration.hpp"
 #include "attend/cpu/dispatch.hpp"
+#include "attend/cpu/kernels/hadamard.hpp"
 #include "attend/runtime/thread_pool.hpp"
 #include "cpu/paired_product.hpp"
 #include "support/numbers.hpp"
@@ -179,6 +181,55 @@ using FloatGemm = Gemm<FromTable<float>>;
 
 TEST_F(FloatGemm, IsNeverSilentlyBfloat16) {
   EXPECT_EQ(multiply(Matrix({1, 1}, {1.00390625F}), Matrix({1, 1}, {1}))(0, 0), 1.00390625F);
+}
+
+using Int8Gemm = Gemm<FromTable<std::int8_t>>;
+
+/// Rows that the rotation turns into the worst cases of 16-bit sums: all of the norm in the 32 values of one
+/// lane, each just large enough to round up; or the largest values side by side. One overflow would be as
+/// large as two whole products.
+TEST_F(Int8Gemm, NeverOverflowsANarrowSum) {
+  using cpu::kernels::Hadamard;
+  constexpr Index size = Hadamard::block, lanes = simd::Vec<float>::size;
+  Matrix rotation(size, size), units(size, size), wanted(80, size);
+  units.matrix().setIdentity();
+  for (Index i = 0; i < size; ++i) Hadamard::rotate(units[i].data(), size, rotation[i].data());
+  for (Index r = 0; r < 40; ++r) {
+    std::vector<float> values(32, 0);
+    for (Index i = 0; i < 31; ++i) values[i] = i < r * 31 / 34 ? 31.51F : 30.51F;
+    if (r >= 35) values.assign(r - 34, 90);
+    const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0F);
+    if (r < 35) values.back() = std::sqrt(178 * 178 - squares);
+    for (Index i = 0; i < std::ssize(values); ++i) {
+      const Index word = i / 2, at = word / lanes * 4 * lanes + i % 2 * lanes + word % lanes;
+      wanted(r, at) = values[i];
+      wanted(r + 40, at) = -values[i];
+    }
+  }
+  Matrix x(80, size);
+  x.matrix() = wanted.matrix().lazyProduct(rotation.matrix().transpose());
+  expect_plain_product(x, x, 1.0 / 20);
+}
+
+TEST_F(Int8Gemm, IsMoreAccurateWhenCalibratedOnInputsWithOutliers) {
+  if (!cpu::products<std::int8_t>().coarse) GTEST_SKIP() << "int8 is computed in a wider type here";
+  auto sample = normal(48, 301), x = normal(70, 301), w = normal(45, 301);
+  const auto bias = normal(1, 45);
+  for (auto* input : {&sample, &x}) input->matrix().col(5) *= 50;
+  w.matrix().col(5) /= 50;
+  Eigen::MatrixXf exact = x.matrix().lazyProduct(w.matrix().transpose());
+  exact.rowwise() += bias.matrix().row(0);
+
+  InlineExecutor here;
+  const auto layer = cpu::calibrate_on_first_use<float>(FromTable<std::int8_t>::pack(), Parameter<>::of(w),
+                                                        Parameter<>::of(bias), std::make_shared<Arena>());
+  Matrix ignored(48, 45), y(70, 45), alone(1, 45);
+  layer.multiply(ignored, sample, {}, here);
+  layer.multiply(y, x, {}, here);
+  EXPECT_LT((y.matrix() - exact).norm(), 0.5 * (multiply(x, w, bias).matrix() - exact).norm());
+
+  layer.multiply(alone, x.view().slice(0, 33, 1), {}, here);
+  EXPECT_TRUE(all_within(alone.view(), y.view().slice(0, 33, 1), 0));
 }
 
 }  // namespace

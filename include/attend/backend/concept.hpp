@@ -72,6 +72,14 @@ concept SharesKeys = InferenceBackend<B> && requires(const B& backend, const typ
   backend.shared_key_attention(x, x, AttentionOptions());
 };
 
+/// One whose layers can suit their rounding to a sample. A model that is built on `calibrating()` must run
+/// once on that sample before any other use, if that back end `calibrates()`.
+template <class B>
+concept Calibrates = InferenceBackend<B> && requires(const B& backend) {
+  { backend.calibrating() } -> std::same_as<B>;
+  { backend.calibrates() } -> std::same_as<bool>;
+};
+
 /// A linear layer in the most accurate form that the back end has at its precision, which may be slower.
 template <Backend B>
 typename B::Linear pack_fine_linear(const B& b, const Parameter<typename B::Scalar>& weight,

@@ -9,6 +9,7 @@
 #include "attend/backend/self_attention.hpp"
 #include "attend/backend/token_batch.hpp"
 #include "attend/core/heads.hpp"
+#include "attend/cpu/calibration.hpp"
 #include "attend/cpu/rope.hpp"
 #include "attend/runtime/scratch.hpp"
 #include "attend/runtime/thread_pool.hpp"
@@ -73,15 +74,19 @@ class Cpu : public SelfAttention<Cpu<T>> {
 
   Executor& executor() const { return *executor_; }
 
+  /// Only 8-bit layers gain from it; see cpu/calibration.hpp.
+  Cpu calibrating() const {
+    Cpu copy = *this;
+    copy.calibrates_ = products_.coarse;
+    return copy;
+  }
+  bool calibrates() const { return calibrates_; }
+
   Linear pack_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias = {}) const {
-    Linear linear;
-    products_.pack(linear, weight, bias, executor(), *arena_);
-    return linear;
+    return pack_with(products_.pack, weight, bias);
   }
   Linear pack_fine_linear(const Parameter<Scalar>& weight, const Parameter<Scalar>& bias) const {
-    Linear linear;
-    products_.pack_fine(linear, weight, bias, executor(), *arena_);
-    return linear;
+    return pack_with(products_.pack_fine, weight, bias);
   }
   Table pack_table(const Parameter<Scalar>& table, TokenId /*padding*/ = -1) const { return table; }
   Norm pack_norm(const Parameter<Scalar>& gain, const Parameter<Scalar>& bias, double epsilon,
@@ -234,8 +239,17 @@ class Cpu : public SelfAttention<Cpu<T>> {
   const cpu::Products<Scalar>& products() const { return products_; }
 
  private:
+  Linear pack_with(typename cpu::Products<Scalar>::Pack pack, const Parameter<Scalar>& weight,
+                   const Parameter<Scalar>& bias) const {
+    if (calibrates_) return cpu::calibrate_on_first_use(pack, weight, bias, arena_);
+    Linear linear;
+    pack(linear, weight, bias, executor(), *arena_);
+    return linear;
+  }
+
   std::shared_ptr<Executor> executor_;
   cpu::Products<Scalar> products_;
+  bool calibrates_ = false;
   std::shared_ptr<Arena> arena_ = std::make_shared<Arena>();
 };
 

@@ -7,6 +7,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <memory>
 #include <span>
 #include <vector>
@@ -112,11 +113,16 @@ struct Linear {
   Index outputs = 0, inputs = 0;
   std::shared_ptr<T> words{};
   std::vector<T> terms{};
+  /// If present, each input is multiplied by its factor before it is packed; see cpu/calibration.hpp.
+  std::vector<T> factors{};
   void (*kernel)(Rows<T>, Rows<const T>, const Linear&, const Finishing<T>&, Executor&) = nullptr;
+  /// If present, it gives the layer that stands in for this one, which the first input has shaped.
+  std::function<const Linear&(Rows<const T> x, Executor&)> calibrated{};
 
   /// y = activation(x W' + b) * gate + residual. y may be x or the residual.
   void multiply(Rows<T> y, Rows<const T> x, const Finishing<T>& finishing, Executor& executor) const {
-    kernel(y, x, *this, finishing, executor);
+    const Linear& layer = calibrated ? calibrated(x, executor) : *this;
+    layer.kernel(y, x, layer, finishing, executor);
   }
 };
 
@@ -130,9 +136,10 @@ struct Products {
   Pack pack;
   Pack pack_fine;  ///< as accurately as the precision allows, which may be slower
   void (*attend)(const AttentionProblem<T>&, Executor&);
+  bool coarse;  ///< it rounds to 8 bits, and so gains from calibration
 };
 
-/// Those that multiply in the type M. With an integer M, attention multiplies in bfloat16.
+/// Those that multiply in the type M. With an integer M, attention multiplies in 16 bits.
 template <class M>
 struct ProductKernels : Products<Wide<M>> {
   constexpr ProductKernels();

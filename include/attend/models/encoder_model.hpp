@@ -42,7 +42,8 @@ class EncoderModel {
     EncoderModel model(stored, states == States::all_tokens, options);
     const auto output =
         states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
-    with_backend(model.options_, [&]<class B>(const B& backend) {
+    with_backend(model.options_, [&]<class B>(B backend) {
+      if constexpr (Calibrates<B>) backend = backend.calibrating();
       const auto encoder =
           std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
       const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(
@@ -53,6 +54,9 @@ class EncoderModel {
         if (mean) x = mean->forward(encoder->backend(), x, batch);
         return x;
       });
+      if constexpr (Calibrates<B>) {
+        if (backend.calibrates()) encoder->forward(random_batch(stored.config));
+      }
       model.weigh_ = [encoder](const TokenBatch& batch, Tensor<float, 4>& weights) {
         encoder->forward(batch, &weights);
       };
@@ -116,6 +120,16 @@ class EncoderModel {
     limits_ = B::limits;
     forward_ = backend.serve(forward);
     if constexpr (requires { backend.serve_all(forward); }) queue_all_ = backend.serve_all(forward);
+  }
+
+  /// What a model is calibrated on. Several short sequences show more of it than one long one.
+  static TokenBatch random_batch(const EncoderConfig& config) {
+    TokenBatch batch;
+    std::vector<TokenId> ids(std::min<Index>(6, config.max_length()));
+    for (std::uint32_t drawn = 0; batch.sequences() < 8; batch.add(ids)) {
+      for (TokenId& id : ids) id = static_cast<TokenId>(scramble(++drawn) % config.vocabulary);
+    }
+    return batch;
   }
 
   /// With a few batches for each thread, each takes whole ones, the largest first, and no activation crosses

@@ -48,7 +48,7 @@ class KeylessAttention {
     const Index size = layer.key.weight.rows / heads;
     for (Index head = 0; head < heads; ++head) {
       const Tensor<float, 2> key = layer.key.weight.slice_rows(head * size, size).tensor();
-      keys_.push_back(backend.pack_linear(Parameter<>::of(key.view().transpose()), {}));
+      keys_.push_back(backend.pack_linear(Parameter<>::of(Tensor<float, 2>(key.view().transpose())), {}));
       values_.push_back(backend.pack_linear(layer.value.weight.slice_rows(head * size, size), {}));
     }
   }

@@ -48,16 +48,31 @@ template <class Dot>
 using Fastest = Dot;
 #endif
 
-/// One vector of words from the first `count` values at `from`, and zeros after them.
+/// One vector of words from the first `count` values at `from`, and zeros after them. Values that become
+/// integers are first multiplied by `factor`.
 template <class Dot, class T>
-ATTEND_INLINE Vec<typename Dot::Scalar> load_words(const T* from, Index count) {
+ATTEND_INLINE Vec<typename Dot::Scalar> load_words(const T* from, Index count, float factor = 1) {
   using V = Vec<typename Dot::Scalar>;
   if constexpr (requires { Dot::load(from, count); }) return Dot::load(from, count);
   std::array<V, Dot::depth> values;
   ATTEND_UNROLL for (Index i = 0; i < Dot::depth; ++i) {
     values[i] = count > i * V::size ? V::load(from + i * V::size, count - i * V::size) : V::zero();
   }
-  return Dot::pack_along(values);
+  if constexpr (Dot::quantizes) {
+    return Dot::quantize(values, V::of(factor));
+  } else {
+    return Dot::pack_along(values);
+  }
+}
+
+/// The words that each take the same lane of these vectors, with the same use of `factor`.
+template <class Dot, class V>
+ATTEND_INLINE V words_across(const std::array<V, Dot::depth>& values, float factor = 1) {
+  if constexpr (Dot::quantizes) {
+    return Dot::quantize(values, V::of(factor));
+  } else {
+    return Dot::pack_across(values);
+  }
 }
 
 }  // namespace attend::inline ATTEND_ISA::simd

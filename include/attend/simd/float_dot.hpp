@@ -15,6 +15,8 @@ struct FloatDot {
   static constexpr Index depth = 1;
   static constexpr bool winograd = false;
   static constexpr bool quantizes = false;
+  /// If not zero, `accumulate` sums in 16-bit lanes, which must be widened after this many steps.
+  static constexpr int narrow_steps = 0;
   static constexpr int tile_rows = 6;
   static constexpr int tile_vectors = registers / 8;
   static constexpr int tile_steps = 2;
@@ -26,7 +28,9 @@ struct FloatDot {
   ATTEND_INLINE static Vec<T> accumulate(Vec<T> sum, Vec<T> a, Vec<T> b) { return multiply_add(a, b, sum); }
   /// The values of two words, added one by one.
   ATTEND_INLINE static Vec<T> add(Vec<T> a, Vec<T> b) { return a + b; }
-  /// sum - a - b, for three results of `accumulate`, as a real number.
+  /// A result of `accumulate` as a real number.
+  ATTEND_INLINE static Vec<T> real(Vec<T> sum) { return sum; }
+  /// The same of sum - a - b, for three of them.
   ATTEND_INLINE static Vec<T> total(Vec<T> sum, Vec<T> a, Vec<T> b) { return sum - a - b; }
 };
 

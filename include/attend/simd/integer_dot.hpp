@@ -26,7 +26,7 @@ struct IntegerDot : FloatDot<float> {
   /// The largest magnitudes that `accumulate` takes as its first and second factor.
   static constexpr int row_limit = std::numeric_limits<Integer>::max();
   static constexpr int weight_limit = row_limit;
-  /// A first factor's word of zeros. Its other words are the signed ones, with these bits flipped.
+  /// A first factor's word of zeros, which is added to each of its signed words.
   static constexpr std::uint32_t row_zero = 0;
 
   /// Rounds `values * factor`, which is in range, and packs the same lane of each into a word.
@@ -51,10 +51,10 @@ struct IntegerDot : FloatDot<float> {
     return bits(lanes<std::make_unsigned_t<Integer> >(a) + lanes<std::make_unsigned_t<Integer> >(b));
 #endif
   }
-  ATTEND_INLINE static V total(V sum, V a, V b) {
-    const V whole = bits(lanes(sum) - lanes(a) - lanes(b));
-    return bits(__builtin_convertvector(lanes<std::int32_t>(whole), LanesOf<float>::Type));
+  ATTEND_INLINE static V real(V sum) {
+    return bits(__builtin_convertvector(lanes<std::int32_t>(sum), LanesOf<float>::Type));
   }
+  ATTEND_INLINE static V total(V sum, V a, V b) { return real(bits(lanes(sum) - lanes(a) - lanes(b))); }
 };
 
 // Without its instruction, a precision is the next wider one, which is then both faster and more accurate.
@@ -65,6 +65,11 @@ struct Int16Dot : IntegerDot<std::int16_t> {
 #ifdef ATTEND_VNNI
     ATTEND_X86_STEP(ATTEND_VNNI "vpdpwssd", sum, a, b);
     return sum;
+#elif defined(EIGEN_VECTORIZE_AVX2)
+    V pairs;
+    ATTEND_X86("vpmaddwd", "=", pairs, a, b);
+    ATTEND_X86("vpaddd", "=", sum, sum, pairs);
+    return in_order(sum);
 #else
     const V pairs = bits(ATTEND_X86_INTEGERS(madd_epi16)(lanes<long long>(a), lanes<long long>(b)));
     return bits(lanes(sum) + lanes(pairs));
@@ -75,23 +80,36 @@ struct Int16Dot : IntegerDot<std::int16_t> {
 using Int16Dot = FloatDot<float>;
 #endif
 
-#if defined(ATTEND_X86_INTEGERS) && defined(EIGEN_VECTORIZE_AVX2)
+#ifdef ATTEND_VNNI
 /// x86 multiplies unsigned bytes by signed ones.
 struct Int8Dot : IntegerDot<std::int8_t> {
   static constexpr std::uint32_t row_zero = 0x80808080;
-#ifdef ATTEND_VNNI
+
   ATTEND_INLINE static V accumulate(V sum, V a, V b) {
     ATTEND_X86_STEP(ATTEND_VNNI "vpdpbusd", sum, a, b);
     return sum;
   }
-#else
-  static constexpr int weight_limit = 64;  // a pair of products saturates at 16 bits
+};
+#elif defined(ATTEND_X86_INTEGERS) && defined(EIGEN_VECTORIZE_AVX2)
+/// Without VNNI, the products of two bytes are added into 16 bits. Widening those at each step would take a
+/// second multiply, so they are summed as they are for a while.
+struct Int8Dot : IntegerDot<std::int8_t> {
+  static constexpr int narrow_steps = 16;
+  /// A pair of products saturates at 16 bits. Here it is at most 2 * 180 * 90.
+  static constexpr int row_limit = 90;
+  static constexpr int weight_limit = 90;
+  static constexpr std::uint32_t row_zero = 0x01010101 * row_limit;
 
   ATTEND_INLINE static V accumulate(V sum, V a, V b) {
-    const V pairs = bits(ATTEND_X86_INTEGERS(maddubs_epi16)(lanes<long long>(a), lanes<long long>(b)));
-    return Int16Dot::accumulate(sum, pairs, bits(ATTEND_X86_INTEGERS(set1_epi16)(1)));
+    V pairs;
+    ATTEND_X86("vpmaddubsw", "=", pairs, a, b);
+    ATTEND_X86("vpaddw", "=", sum, sum, pairs);
+    return in_order(sum);
   }
-#endif
+  /// Adds both halves of each lane of `narrow` to a 32-bit sum.
+  ATTEND_INLINE static V widen(V sum, V narrow) {
+    return Int16Dot::accumulate(sum, narrow, bits(ATTEND_X86_INTEGERS(set1_epi16)(1)));
+  }
 };
 #elif defined(ATTEND_NEON_DOT)
 struct Int8Dot : IntegerDot<std::int8_t> {

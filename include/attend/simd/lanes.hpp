@@ -3,6 +3,7 @@
 
 #include <array>
 #include <cstdint>
+#include <functional>
 
 #include "attend/simd/vec.hpp"
 
@@ -26,12 +27,29 @@ ATTEND_INLINE Vec<float> larger_magnitude(Vec<float> largest, Vec<float> x) {
   return bits(a < b ? b : a);
 }
 
-/// Combines all lanes into one, by a function of two vectors.
-template <int Distance = 1, class Combine>
-ATTEND_INLINE float fold_lanes(Vec<float> x, const Combine& combine) {
+/// Combines each lane with all those a multiple of `Distance` away, by a function of two vectors.
+template <int Distance, class Combine>
+ATTEND_INLINE Vec<float> combine_lanes(Vec<float> x, const Combine& combine) {
   if constexpr (Distance < Vec<float>::size)
-    return fold_lanes<2 * Distance>(combine(x, x.swapped<Distance>()), combine);
-  return lanes<float>(x)[0];
+    return combine_lanes<2 * Distance>(combine(x, x.swapped<Distance>()), combine);
+  return x;
+}
+
+/// The sum of a's lanes in each even lane, and that of b's in each odd one.
+ATTEND_INLINE Vec<float> sums_of_two(Vec<float> a, Vec<float> b) {
+  const auto odd =
+      (__builtin_convertvector(lanes<float>(Vec<float>::lane_indices()), LanesOf<int>::Type) & 1) != 0;
+  const Vec<float> own = bits(odd ? lanes(b) : lanes(a)), other = bits(odd ? lanes(a) : lanes(b));
+  return combine_lanes<2>(own + other.swapped<1>(), std::plus{});
+}
+
+/// Combines all lanes into one.
+ATTEND_INLINE float fold_lanes(Vec<float> x, const auto& combine) {
+  return lanes<float>(combine_lanes<1>(x, combine))[0];
+}
+
+ATTEND_INLINE float largest_magnitude(Vec<float> magnitudes) {
+  return fold_lanes(magnitudes, [](Vec<float> a, Vec<float> b) { return larger_magnitude(a, b); });
 }
 
 }  // namespace attend::inline ATTEND_ISA::simd

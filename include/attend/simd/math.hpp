@@ -5,7 +5,7 @@
 #include <numbers>
 
 #include "attend/backend/epilogue.hpp"
-#include "attend/simd/vec.hpp"
+#include "attend/simd/lanes.hpp"
 
 namespace attend::inline ATTEND_ISA::simd {
 
@@ -25,16 +25,23 @@ template <bool Rough = false, class T>
 ATTEND_INLINE Vec<T> exp(Vec<T> x) {
   using V = Vec<T>;
   const V lowest = V::of(std::same_as<T, float> ? -69 : -600);
-#ifdef ATTEND_AVX512
   if constexpr (std::same_as<T, float>) {
+    const auto power = [](V f) __attribute__((always_inline)) {  // 2^f, for f from 0 to 1
+      return Rough ? polynomial(f, 1.0F, 6.951168436e-01F, 2.276447373e-01F, 7.706727507e-02F)
+                   : polynomial(f, 1.0F, 6.931513119e-01F, 2.401644492e-01F, 5.579991677e-02F,
+                                9.017025191e-03F, 1.867132494e-03F);
+    };
     const V t = x * V::of(std::numbers::log2e_v<float>);
+#ifdef ATTEND_AVX512
     const V f = {_mm512_reduce_ps(t.raw, _MM_FROUND_TO_NEG_INF | _MM_FROUND_NO_EXC)};  // t - floor(t)
-    const V power = Rough ? polynomial(f, 1.0F, 6.951168436e-01F, 2.276447373e-01F, 7.706727507e-02F)
-                          : polynomial(f, 1.0F, 6.931513119e-01F, 2.401644492e-01F, 5.579991677e-02F,
-                                       9.017025191e-03F, 1.867132494e-03F);
-    return {_mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x.raw, lowest.raw, _CMP_NLT_UQ), power.raw, t.raw)};
-  }
+    return {_mm512_maskz_scalef_ps(_mm512_cmp_ps_mask(x.raw, lowest.raw, _CMP_NLT_UQ), power(f).raw, t.raw)};
+#elif defined(EIGEN_VECTORIZE_AVX2) || defined(__aarch64__)
+    // Adding 2^23 leaves the exponent of 2^whole in the low bits. That of infinity is 128.
+    const V bounded = min(t, V::of(128)), whole = floor(bounded);
+    const V result = power(bounded - whole) * bits(lanes(whole + V::of(0x1p23F + 127)) << 23);
+    return bits(lanes<std::int32_t>(result) & ~(lanes<float>(x) < lanes<float>(lowest)));
 #endif
+  }
   if constexpr (eigen::packet_traits<T>::HasExp) {
     return if_less(x, lowest, V::zero(), V{eigen::pexp(if_less(x, lowest, lowest, x).raw)});
   } else {

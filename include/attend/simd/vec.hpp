@@ -138,6 +138,7 @@ struct Vec {
   ATTEND_INLINE friend Vec max(Vec a, Vec b) { return {eigen::pmax(a.raw, b.raw)}; }
   ATTEND_INLINE friend Vec abs(Vec a) { return {eigen::pabs(a.raw)}; }
 
+  ATTEND_INLINE friend Vec floor(Vec a) { return {eigen::pfloor(a.raw)}; }
   ATTEND_INLINE friend Vec sqrt(Vec a) { return {eigen::psqrt(a.raw)}; }
 
   /// The product is always rounded. Left to itself, g++ fuses it with a sum or not, by the processor that it
@@ -265,6 +266,9 @@ ATTEND_INLINE Vec<T> in_order(Vec<T> vector) {
 #endif
   return vector;
 }
+
+/// Keeps an object in memory, so that its registers are free for others.
+ATTEND_INLINE void in_memory(auto& object) { asm volatile("" : "+m"(object)); }
 
 /// Asks for the cache line at `address`, which need not be valid.
 ATTEND_INLINE void prefetch(const void* address) { __builtin_prefetch(address); }

@@ -84,18 +84,24 @@ void attention(const AttentionProblem<T>& problem, Executor& executor) {
     attend::copy(TensorView<const Weight, 1>(&zero, {1}).broadcast(weights.shape()), weights);
   });
 
-  std::vector<AttentionRows<T>> many, few;
+  // Integers share a scale among a block's keys, so they need all to be visible, and enough to repay
+  // rounding.
+  const bool may_round =
+      Dot::quantizes && !problem.has_masks() && !problem.summaries && !problem.options.weights;
+  std::vector<AttentionRows<T>> many, few, rounded;
   for (Index sequence = 0; sequence < problem.sequences(); ++sequence) {
     for (Index kv_head = 0; kv_head < problem.k.shape(1); ++kv_head) {
       const AttentionRows<T> head(problem, sequence, kv_head);
       // A short text has as few keys as rows, and then a stream's cost for each row outweighs what it saves.
       const bool decodes = head.size() <= std::min(StreamAttention<T>::most_rows, head.bounds.keys / 4 + 2);
       const bool streams = !problem.summaries && decodes && !problem.options.weights;
-      if (head.size() > 0) (streams ? few : many).push_back(head);
+      const bool rounds = may_round && std::min(head.size(), head.bounds.keys) >= 32;
+      if (head.size() > 0) (streams ? few : rounds ? rounded : many).push_back(head);
     }
   }
   for (const AttentionRows<T>& head : attend_in_streams(few, executor)) many.push_back(head);
-  attend_in_blocks<Dot>(many, executor);
+  attend_in_blocks<std::conditional_t<Dot::quantizes, simd::DotFor<T>, Dot>>(many, executor);
+  if constexpr (Dot::quantizes) attend_in_blocks<Dot>(rounded, executor);
 }
 
 }  // namespace attend::inline ATTEND_ISA::cpu::kernels

@@ -22,6 +22,10 @@ class BlockAttention {
   using Keys = typename Scores::Keys;
   static constexpr int tile_rows = Scores::tile_rows;
   static constexpr Index block = Scores::block;
+  /// As integers, a block's largest weight and value are these, so that the sum of its products fits in 32
+  /// bits.
+  static constexpr float weight_limit = 8191, value_limit = 4095;
+  static_assert(block * double{weight_limit} * value_limit < 0x1p31);
 
  public:
   static constexpr Index width = Scores::width;
@@ -86,12 +90,14 @@ class BlockAttention {
       if (size % tile_rows == 0 && spreads_over_cache<T>(stride)) return;
     }
     values_ = {packed_values(), channels_};
-    pack_across_rows<Dot>(
-        count, [=](Index j) { return from + j * stride; }, size, packed_values(), channels_);
+    const auto value = [=](Index j) { return from + j * stride; };
+    if constexpr (Dot::quantizes) value_unit_ = FixedPoint::of(count, value, size, value_limit);
+    pack_across_rows<Dot>(count, value, size, packed_values(), channels_, value_unit_.factor);
   }
 
   /// Turns the scores into weights relative to each row's new maximum, in place and as words unless
-  /// `unpacked`. `shrink_` is the factor by which that maximum reduces what was summed before.
+  /// `unpacked`. `shrink_` is the factor by which that maximum reduces what was summed before. Integer
+  /// weights are relative to their own block's maximum, or many small ones would round to nothing.
   [[gnu::noinline]] void update_softmax(const Panel& panel, Keys keys, bool unpacked) {
     State& state = states_[panel.index];
     const Index padded = round_up(keys.count, 4);
@@ -99,25 +105,32 @@ class BlockAttention {
     for (Index c = 0; c < panel.lanes(); c += V::size) {
       Scalar* scores = scores_.scores() + c;
       const V before = V::load(&state.maximum[c]);
-      std::array<V, 4> partial{before, before, before, before};
+      const V least = Dot::quantizes ? V::of(lowest_score<Scalar>) : before;
+      std::array<V, 4> partial{least, least, least, least};
       for (Index j = 0; j < padded; j += 4) {
         ATTEND_UNROLL for (Index i = 0; i < 4; ++i) partial[i] =
             max(partial[i], V::load(scores + (j + i) * width));
       }
-      const V maximum = max(max(partial[0], partial[1]), max(partial[2], partial[3]));
+      const V peak = max(max(partial[0], partial[1]), max(partial[2], partial[3]));
+      const V maximum = max(peak, before);
       V total = V::zero();
       for (Index j = 0; j < padded; j += 2) {
-        const V even = simd::exp<(Dot::depth > 1)>(V::load(scores + j * width) - maximum);
-        const V odd = simd::exp<(Dot::depth > 1)>(V::load(scores + (j + 1) * width) - maximum);
+        const V even = simd::exp<(Dot::depth > 1)>(V::load(scores + j * width) - peak);
+        const V odd = simd::exp<(Dot::depth > 1)>(V::load(scores + (j + 1) * width) - peak);
         total = total + (even + odd);
         if constexpr (Dot::depth == 2) {
           if (!unpacked) {
-            Dot::pack_across({even, odd}).store(scores + j / 2 * width);
+            simd::words_across<Dot, V>({even, odd}, weight_limit).store(scores + j / 2 * width);
             continue;
           }
         }
         even.store(scores + j * width);
         odd.store(scores + (j + 1) * width);
+      }
+      if constexpr (Dot::quantizes) {
+        const V share = simd::exp(peak - maximum);
+        total = total * share;
+        (share * V::of(value_unit_.step / weight_limit)).store(&sum_steps_[c]);
       }
       const V shrink = simd::exp(before - maximum);
       shrink.store(&shrink_[c]);
@@ -158,6 +171,8 @@ class BlockAttention {
       tile.clear();
       tile.accumulate(values_.data + keys.at / Dot::depth * values_.stride + channel, 1, values_.stride,
                       scores_.scores(), width, ceil_div(keys.count, Dot::depth));
+      if constexpr (Dot::quantizes)
+        tile.each([&](V& sum, Index, Index c) { sum = Dot::real(sum) * V::load(&sum_steps_[c]); });
       if (started)
         tile.each([&](V& sum, Index r, Index c) {
           sum = multiply_add(V::load(to + r * width + c), V::load(&shrink_[c]), sum);
@@ -229,7 +244,8 @@ class BlockAttention {
   Index size_, channels_;
   Scratch<Scalar> memory_;
   WordRows<Scalar> values_;  // of the current block
-  alignas(cache_line) typename Scores::Lanes shrink_;
+  FixedPoint value_unit_;
+  alignas(cache_line) typename Scores::Lanes shrink_, sum_steps_;
   std::array<State, Scores::most_panels> states_;
 };
 

@@ -39,7 +39,7 @@ class ScoreBlocks {
 
  public:
   static constexpr int tile_rows = 4;
-  static constexpr int tile_vectors = simd::registers == 32 ? 4 : 3;
+  static constexpr int tile_vectors = simd::registers == 32 ? 4 : Dot::quantizes ? 2 : 3;
   static constexpr Index block = 64;                      // keys
   static constexpr Index width = tile_vectors * V::size;  // rows in a panel
   static constexpr Index most_panels = 512 / width;       // that share one packing of a block
@@ -60,10 +60,10 @@ class ScoreBlocks {
   ScoreBlocks(const AttentionRows<T>& rows, Index first_row, Index count)
       : rows_(rows),
         size_(rows.problem.k.shape(3)),
-        words_(ceil_div(size_, Dot::depth)),
+        words_(Dot::quantizes ? packed_words<Dot>(size_) : ceil_div(size_, Dot::depth)),
         stride_(packed_stride<Dot>(size_)),
         panel_count_(ceil_div(count, width)),
-        memory_(block * (stride_ + 3 * width) + panel_count_ * words_ * width) {
+        memory_(block * (stride_ + 3 * width) + panel_count_ * (words_ + 1) * width) {
     const Index vectors = ceil_div(count, V::size);  // shared out evenly, since a narrow panel is slow
     for (Index p = 0; p < panel_count_; ++p) {
       const Index begin = vectors * p / panel_count_ * V::size;
@@ -109,7 +109,8 @@ class ScoreBlocks {
     }
     keys_ = {packed_keys(), stride_};
     const auto key = [=](Index j) { return from + std::min(j, count - 1) * stride; };
-    pack_words<Dot>(round_up(count, tile_rows), key, size_, packed_keys(), words_, stride_);
+    if constexpr (Dot::quantizes) key_unit_ = FixedPoint::of(count, key, size_, integer_limit());
+    pack_words<Dot>(round_up(count, tile_rows), key, size_, packed_keys(), words_, stride_, key_unit_.factor);
   }
 
   /// Sets `scores` to the unmasked products of a panel with keys of the current block.
@@ -132,20 +133,30 @@ class ScoreBlocks {
   Scalar* mask_rows() { return scores() + block * width; }  // [width, block]
   Scalar* mask() { return mask_rows() + block * width; }    // [block, width]
   Scalar* packed_keys() { return mask() + block * width; }  // [block, stride]
-  /// [words, width]
+  /// [words, width], and then the step of each row's integers, if it has those.
   Scalar* queries(const Panel& panel) {
-    return packed_keys() + block * stride_ + panel.index * words_ * width;
+    return packed_keys() + block * stride_ + panel.index * (words_ + 1) * width;
   }
+
+  /// The dot product of two rows of such integers fits in 32 bits.
+  float integer_limit() const { return std::min(32000.0F, 46300 / std::sqrt(static_cast<float>(size_)) - 1); }
 
   [[gnu::noinline]] void pack_queries(const Panel& panel) {
     for (Index c = 0; c < panel.count; c += V::size) {
       std::array<const T*, V::size> from;
       const Index count = std::min(V::size, panel.count - c);
+      const auto row = [&](Index r) { return from[r]; };
+      std::array<float, V::size> factors{}, steps{};
       for (Index r = 0; r < count; ++r) {
         from[r] = rows_.q(panel.first + c + r);
         simd::prefetch(from[r] + V::size * rows_.problem.q.stride(2), size_);
+        if constexpr (Dot::quantizes) {
+          const auto unit = FixedPoint::of(1, [&](Index) { return from[r]; }, size_, integer_limit());
+          factors[r] = unit.factor, steps[r] = unit.step;
+        }
       }
-      pack_columns<Dot>(count, [&](Index r) { return from[r]; }, size_, queries(panel) + c, words_, width);
+      pack_columns<Dot>(count, row, size_, queries(panel) + c, words_, width, factors.data());
+      if constexpr (Dot::quantizes) V::load(steps.data()).store(queries(panel) + words_ * width + c);
     }
   }
 
@@ -153,7 +164,12 @@ class ScoreBlocks {
   template <int Vectors>
   [[gnu::noinline]] void multiply_tiles(const Panel& panel, Keys keys, bool prefetch) {
     const Scalar* panel_words = queries(panel);
-    const V scale = V::of(static_cast<Scalar>(rows_.problem.scale()));
+    std::array<V, Vectors> scales;
+    for (Index v = 0; v < Vectors; ++v) {
+      scales[v] = V::of(static_cast<Scalar>(rows_.problem.scale()) * key_unit_.step);
+      if constexpr (Dot::quantizes)
+        scales[v] = scales[v] * V::load(panel_words + words_ * width + v * V::size);
+    }
     for (Index j = keys.at; j < keys.at + keys.count; j += tile_rows) {
       for (Index key = keys.first + j - keys.at, end = key + tile_rows; prefetch && key < end; ++key) {
         simd::prefetch(rows_.v(key), rows_.problem.v.shape().back());
@@ -161,9 +177,11 @@ class ScoreBlocks {
       }
       Tile<Dot, tile_rows, Vectors> tile;
       tile.clear();
-      tile.accumulate(keys_.data + j * keys_.stride, keys_.stride, 1, panel_words, width, words_);
+      tile.template accumulate<Dot::quantizes ? 4 : 1>(keys_.data + j * keys_.stride, keys_.stride, 1,
+                                                       panel_words, width, words_);
       Scalar* to = scores() + (j - keys.at) * width;
-      tile.each([&](V sum, Index r, Index c) { (sum * scale).store(to + r * width + c); });
+      tile.each(
+          [&](V sum, Index r, Index c) { (Dot::real(sum) * scales[c / V::size]).store(to + r * width + c); });
     }
   }
 
@@ -214,6 +232,7 @@ class ScoreBlocks {
   Index size_, words_, stride_, panel_count_;
   Scratch<Scalar> memory_;
   WordRows<Scalar> keys_;  // of the current block
+  FixedPoint key_unit_;
   std::array<Panel, most_panels> panels_;
 };
 

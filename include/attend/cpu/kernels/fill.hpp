@@ -26,6 +26,11 @@ template <class M>
 using FineProduct =
     std::conditional_t<std::same_as<M, std::int8_t>, VectorProduct<simd::DotFor<M>>, FastProduct<M>>;
 
+/// Attention beside integer layers takes the 16-bit type that is fast. bfloat16 needs no scales.
+template <class M>
+using AttentionDot = simd::DotFor<
+    std::conditional_t<Real<M>, M, std::conditional_t<simd::Bf16Dot::depth == 2, bfloat16, std::int16_t>>>;
+
 }  // namespace kernels
 
 template <class T>
@@ -57,7 +62,8 @@ constexpr ProductKernels<M>::ProductKernels()
     : Products<Wide<M>>{
           .pack = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FastProduct<M>>::pack,
           .pack_fine = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FineProduct<M>>::pack,
-          .attend = kernels::attention<simd::DotFor<std::conditional_t<Real<M>, M, bfloat16>>>} {}
+          .attend = kernels::attention<kernels::AttentionDot<M>>,
+          .coarse = simd::DotFor<M>::depth == 4} {}
 
 template <class M>
 constexpr TrainingKernels<M>::TrainingKernels()

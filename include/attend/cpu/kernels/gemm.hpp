@@ -143,7 +143,7 @@ void gemm(Rows<T> y, Rows<const T> x, const Linear<Scalar>& linear, const Finish
       large ? std::clamp<Index>(blocks * weights.count() / (3 * executor.workers()), 1, sizes.task_panels)
             : 1;
   const Index groups = ceil_div(weights.count(), group);
-  const PackedRows<P> input(x, executor);
+  const PackedRows<P> input(x, linear.factors, executor);
   executor.parallel_for(blocks * groups, [&](Index task) {
     [[maybe_unused]] const auto setup = set_up_thread<P>();
     const Index block = task / groups, first = task % groups * group;

@@ -5,9 +5,21 @@
 #include <memory>
 
 #include "attend/cpu/kernels/panel_product.hpp"
+#include "attend/cpu/rows.hpp"
 #include "attend/runtime/scratch.hpp"
+#include "attend/simd/vec.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu::kernels {
+
+template <class Scalar, class T>
+void scale_columns(Rows<Scalar> y, Rows<const T> x, const Scalar* factors) {
+  using V = simd::Vec<Scalar>;
+  const auto scale = [size = x.shape(1), factors](Scalar* to, const T* from) {
+    for (Index i = 0; i < size; i += V::size)
+      (V::load(from + i, size - i) * V::load(factors + i, size - i)).store(to + i, size - i);
+  };
+  walk_rows(scale, y, x);
+}
 
 /// The input of a linear layer, in scratch memory.
 template <PanelProduct P>
@@ -17,14 +29,25 @@ class PackedRows {
 
  public:
   template <class T>
-  PackedRows(Rows<const T> x, Executor& executor)
+  PackedRows(Rows<const T> x, std::span<const Scalar> factors, Executor& executor)
       : rows_(round_up(x.shape(0), together)),
         stride_(P::stride(x.shape(1))),
         memory_(rows_ * (stride_ + 2)) {
     const RowTerms<Scalar> all{memory_.data() + rows_ * stride_, memory_.data() + rows_ * (stride_ + 1)};
     parallel_ranges(executor, rows_ / together, together * x.shape(1), [&](Index begin, Index end) {
-      const Index first = begin * together, count = std::min(end * together, x.shape(0)) - first;
-      P::pack_rows(memory_.data() + first * stride_, all.from(first), x.slice(0, first, count));
+      const Index first = begin * together, last = std::min(end * together, x.shape(0));
+      const auto pack = [&](Index row, auto rows) {
+        P::pack_rows(memory_.data() + row * stride_, all.from(row), rows);
+      };
+      if (factors.empty()) return pack(first, x.slice(0, first, last - first));
+      // A few rows at a time stay in the first-level cache.
+      const Index inputs = x.shape(1), few = round_up(ceil_div(2048, inputs), together);
+      Scratch<Scalar> memory(few * inputs);
+      for (Index row = first; row < last; row += few) {
+        const Rows<Scalar> scaled(memory.data(), {std::min(few, last - row), inputs});
+        scale_columns(scaled, x.slice(0, row, scaled.shape(0)), factors.data());
+        pack(row, const_view(scaled));
+      }
     });
   }
 

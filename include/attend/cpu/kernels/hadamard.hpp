@@ -1,7 +1,8 @@
-// A rotation that spreads each value of a row over a block of up to 16 vectors: fixed random signs, then
+// A rotation that spreads each value of a row over a block of up to 256: fixed random signs, then
 // the Hadamard transform. Rotating both operands keeps their dot product, and leaves no outliers in them.
 #pragma once
 
+#include <algorithm>
 #include <array>
 #include <cmath>
 
@@ -12,7 +13,7 @@ namespace attend::inline ATTEND_ISA::cpu::kernels {
 
 class Hadamard {
   using V = simd::Vec<float>;
-  static constexpr int most_vectors = 16;
+  static constexpr int most_vectors = std::min<int>(256 / V::size, 32);
 
  public:
   static constexpr Index block = most_vectors * V::size;
@@ -49,21 +50,39 @@ class Hadamard {
     return largest;
   }
 
+  /// As many neighbouring vectors are mixed as stay in registers, and then those runs with each other.
   template <int Vectors, class Load>
   ATTEND_INLINE static void rotate_block(const Load& load, float* to, V& largest) {
-    std::array<V, Vectors> x;
-    ATTEND_UNROLL for (Index i = 0; i < Vectors; ++i) x[i] =
-        mix_lanes(load(i * V::size) * V::load(&signs[i * V::size]));
-    ATTEND_UNROLL for (Index distance = 1; distance < Vectors; distance *= 2) {
-      const std::array<V, Vectors> before = x;
-      ATTEND_UNROLL for (Index i = 0; i < Vectors; ++i) {
+    constexpr Index near = std::min(Vectors, simd::registers / 2), far = Vectors / near;
+    const auto finish = [&](Index i, V x) __attribute__((always_inline)) {
+      x.store(to + i * V::size);
+      largest = simd::larger_magnitude(largest, x);
+    };
+    for (Index first = 0; first < Vectors; first += near) {
+      const auto x = mix_vectors<near>([&](Index i) __attribute__((always_inline)) {
+        const Index at = (first + i) * V::size;
+        return mix_lanes(load(at) * V::load(&signs[at]));
+      });
+      ATTEND_UNROLL for (Index i = 0; i < near; ++i) far == 1 ? finish(i, x[i])
+                                                              : x[i].store(to + (first + i) * V::size);
+    }
+    for (Index first = 0; far > 1 && first < near; ++first) {
+      const auto x = mix_vectors<far>([&](Index i) { return V::load(to + (first + i * near) * V::size); });
+      ATTEND_UNROLL for (Index i = 0; i < far; ++i) finish(first + i * near, x[i]);
+    }
+  }
+
+  template <Index Count, class Load>
+  ATTEND_INLINE static std::array<V, Count> mix_vectors(const Load& load) {
+    std::array<V, Count> x;
+    ATTEND_UNROLL for (Index i = 0; i < Count; ++i) x[i] = load(i);
+    ATTEND_UNROLL for (Index distance = 1; distance < Count; distance *= 2) {
+      const std::array<V, Count> before = x;
+      ATTEND_UNROLL for (Index i = 0; i < Count; ++i) {
         x[i] = (i & distance) == 0 ? before[i] + before[i ^ distance] : before[i ^ distance] - before[i];
       }
     }
-    ATTEND_UNROLL for (Index i = 0; i < Vectors; ++i) {
-      x[i].store(to + i * V::size);
-      largest = simd::larger_magnitude(largest, x[i]);
-    }
+    return x;
   }
 
   template <int Distance = 1>

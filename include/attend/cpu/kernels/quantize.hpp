@@ -25,16 +25,25 @@ class Quantizer {
 
  public:
   explicit Quantizer(Index size) : size_(size), length_(packed_words<Dot>(size)) {
-    if constexpr (rotates) rotated_ = Scratch<float>(length_ * Dot::depth);
+    if constexpr (rotates) {
+      rotated_ = Scratch<float>(length_ * Dot::depth);
+      std::fill(rotated_.data() + size, rotated_.data() + length_ * Dot::depth, 0);
+    }
   }
 
   /// Writes a row's words and returns its scale, which is not finite if one of the values is not.
   template <class T>
   float operator()(const T* values, float* words, float& offset) {
     if constexpr (rotates) {
-      const float largest = largest_lane(Hadamard::rotate(values, size_, rotated_.data()));
-      const float step = step_for(largest, largest * root_of_size());
-      offset = write(rotated_.data(), round_up(size_, V::size), step, words);
+      const float largest = simd::largest_magnitude(Hadamard::rotate(values, size_, rotated_.data()));
+      float step = step_for(largest, largest * root_of_size());
+      if constexpr (Dot::narrow_steps > 0) {
+        step = std::max(step, step_for_narrow_sums(largest));
+        write_turns(step, words);
+        offset = 0;
+      } else {
+        offset = write(rotated_.data(), round_up(size_, V::size), step, words);
+      }
       return step / std::sqrt(float{Hadamard::block});
     } else {
       V magnitudes = V::zero();
@@ -42,9 +51,9 @@ class Quantizer {
                               magnitudes = simd::larger_magnitude(magnitudes, value);
                               return multiply_add(value, value, sum);
                             }).sum();
-      const float largest = largest_lane(magnitudes);
-      const bool squares_fit = largest > 0x1p-50F && largest < 0x1p50F;
-      const float step = step_for(largest, squares_fit ? std::sqrt(squares) : largest * root_of_size());
+      const float largest = simd::largest_magnitude(magnitudes);
+      const float step =
+          step_for(largest, squares_fit(largest) ? std::sqrt(squares) : largest * root_of_size());
       offset = write(values, size_, step, words);
       return step;
     }
@@ -57,13 +66,48 @@ class Quantizer {
 
   float root_of_size() const { return std::sqrt(static_cast<float>(size_ + V::size)); }
 
-  static float largest_lane(V magnitudes) {
-    return simd::fold_lanes(magnitudes, [](V a, V b) { return simd::larger_magnitude(a, b); });
-  }
+  static bool squares_fit(float largest) { return largest > 0x1p-50F && largest < 0x1p50F; }
 
   /// Two rows whose norms stay under sqrt(2^31) after rounding have a dot product that fits in 32 bits.
   float step_for(float largest, float norm) const {
     return std::max(largest * (1.0F / limit), norm / (46300 - root_of_size() / 2));
+  }
+
+  /// A 16-bit lane sums the products of 32 values in a turn. They are half of the turn's: a word's low half
+  /// is from the first two of four vectors, and its high half from the others. If each operand's 32 have a
+  /// norm of at most 181, their dot product fits. Rounding adds at most sqrt(32) / 2 to a norm.
+  float step_for_narrow_sums(float largest) const {
+    static_assert(Dot::narrow_steps == 16);
+    constexpr float norm_limit = 178;
+    if (!squares_fit(largest)) return largest * (std::sqrt(32.0F) / norm_limit);
+    constexpr Index turn = Dot::narrow_steps * Dot::depth;
+    V most = V::zero();
+    for (const float *x = rotated_.data(), *end = x + size_; x < end; x += turn) {
+      std::array squares{V::zero(), V::zero()};
+      ATTEND_UNROLL for (Index i = 0; i < turn / V::size; ++i) {
+        const V value = V::load(x + i * V::size);
+        squares[i / 2 % 2] = multiply_add(value, value, squares[i / 2 % 2]);
+      }
+      most = max(most, simd::sums_of_two(squares[0], squares[1]));
+    }
+    return std::sqrt(most.largest()) / norm_limit;
+  }
+
+  /// A turn's first word is where its narrow sums start: minus what a row of zeros gives with these weights.
+  void write_turns(float step, float* words) const {
+    const auto add_halves = [](V a, V b) { return simd::IntegerDot<std::int16_t>::add(a, b); };
+    const V zero = simd::bits(simd::lanes(V::zero()) + Dot::row_zero);
+    const float factor = FixedPoint::with_step(step).factor;
+    const float* values = rotated_.data();
+    for (const float* end = words + length_; words < end; words += words_per_turn<Dot>) {
+      V of_zeros = V::zero();
+      ATTEND_UNROLL for (Index w = 0; w < Dot::narrow_steps; w += V::size, values += Dot::depth * V::size) {
+        const V word = simd::load_words<Dot>(values, Dot::depth * V::size, factor);
+        (is_row ? Dot::add(word, zero) : word).store(words + 1 + w);
+        if constexpr (!is_row) of_zeros = Dot::accumulate(of_zeros, zero, word);
+      }
+      words[0] = is_row ? 0 : simd::fold_lanes(simd::bits(-simd::lanes<std::uint16_t>(of_zeros)), add_halves);
+    }
   }
 
   /// Words w to w + 2 are one Winograd step: a pair, and a plain product. Of a row's pair, the second word
@@ -78,7 +122,7 @@ class Quantizer {
   template <class T>
   float write(const T* values, Index size, float step, float* words) const {
     using simd::bits;
-    const V factor = V::of(step > 0x1p-126F ? 1 / step : 0);
+    const V factor = V::of(FixedPoint::with_step(step).factor);
     const auto zero = simd::lanes(V::zero()) ^ Dot::row_zero;
     V added = V::zero(), taken = V::zero(), previous = V::zero();
     Index w = 0, phase = 0;

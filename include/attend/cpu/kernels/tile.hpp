@@ -14,6 +14,11 @@ namespace attend::inline ATTEND_ISA::cpu::kernels {
 template <class Dot>
 inline constexpr Index words_per_step = Dot::winograd ? 3 : 1;
 
+/// The words of one turn of a linear layer's loop. Narrow sums take a word to start from.
+template <class Dot>
+inline constexpr Index words_per_turn =
+    Dot::narrow_steps > 0 ? 1 + Dot::narrow_steps : Dot::tile_steps* words_per_step<Dot>;
+
 struct Nothing {
   void operator()() const {}
 };
@@ -62,6 +67,23 @@ struct Tile {
         }
       }
     }
+  }
+
+  /// The same for a Dot with narrow sums, in turns of `words_per_turn`. They wrap around, and start from the
+  /// first word of `b`, which cancels what the zeros of `a` add. So only their true value has to be in range.
+  template <class EachTurn>
+  ATTEND_INLINE void accumulate_narrow(const Scalar* a, Index a_row, const Scalar* b, Index b_word,
+                                       Index words, const EachTurn& each_turn) {
+    constexpr Index turn = words_per_turn<Dot>;
+    auto wide = sums;
+    for (; words > 0; words -= turn, a += turn, b += turn * b_word) {
+      each_turn();
+      simd::in_memory(wide);
+      each([&](V& sum, Index, Index c) { sum = V::load(b + c); });
+      accumulate<Dot::narrow_steps>(a + 1, a_row, 1, b + b_word, b_word, Dot::narrow_steps);
+      each([&](V sum, Index r, Index c) { wide[r][c / V::size] = Dot::widen(wide[r][c / V::size], sum); });
+    }
+    sums = wide;
   }
 
   /// The other way round, for operands that are not packed: the lanes of sums[r][c] together gain the dot

@@ -18,17 +18,18 @@ class VectorProduct {
  private:
   using V = simd::Vec<Scalar>;
   static constexpr Index width = Dot::tile_vectors * V::size;
+  static constexpr Index turn = words_per_turn<Dot>;
 
  public:
   static constexpr BlockSizes blocks{.width = width,
                                      .tile_rows = Dot::tile_rows,
                                      .rows_together = 1,
-                                     .turn_words = Dot::tile_steps * words_per_step<Dot>,
+                                     .turn_words = turn,
                                      .block_rows = round_up(144, Dot::tile_rows),
                                      .task_panels = 4,
-                                     .piece_words = 768,
+                                     .piece_words = round_up(768, turn),
                                      .few_rows = 32,
-                                     .short_piece_words = 96};
+                                     .short_piece_words = round_up(96, turn)};
 
   static Index words(Index inputs) { return packed_words<Dot>(inputs); }
   static Index stride(Index inputs) { return packed_stride<Dot>(inputs); }
@@ -87,9 +88,14 @@ class VectorProduct {
     Tile<Dot, Height, Dot::tile_vectors> tile;
     tile.clear();
     if (earlier) tile.each([&](V& sum, Index r, Index c) { sum = V::load(earlier + r * width + c); });
-    tile.template accumulate<Dot::tile_steps>(rows, stride, 1, panel, width, words, [&] {
+    const auto look_ahead = [&] {
       for (Index i = 0; i < ahead.lines; ++i, ahead.next += cache_line) simd::prefetch(ahead.next);
-    });
+    };
+    if constexpr (Dot::narrow_steps > 0) {
+      tile.accumulate_narrow(rows, stride, panel, width, words, look_ahead);
+    } else {
+      tile.template accumulate<Dot::tile_steps>(rows, stride, 1, panel, width, words, look_ahead);
+    }
     if (end.bias) {
       tile.each([&](V& sum, Index r, Index c) {
         sum = Dot::total(sum, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c));
