@@ -35,7 +35,9 @@ def main() -> None:
     # The weight turns an error of the root into the error of t * Phi(-t).
     t = np.linspace(0, 6, 2001, dtype=np.float64)
     root = np.array([math.erfc(value / math.sqrt(2)) for value in t]) ** (1 / 8)
-    fit("erfc(t / sqrt 2)^(1/8)", t, root, 4 * np.maximum(t, 0.5) * root**7, 8)
+    weight = 4 * np.maximum(t, 0.5) * root**7
+    fit("erfc(t / sqrt 2)^(1/8)", t, root, weight, 8)
+    fit("Phi(-t)^(1/8)", t[t <= 4.5], root[t <= 4.5] / 2 ** (1 / 8), weight[t <= 4.5], 4)
 
 
 if __name__ == "__main__":

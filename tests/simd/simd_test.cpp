@@ -88,5 +88,14 @@ TYPED_TEST(Simd, ActivationsMatchTheirDefinitions) {
   EXPECT_TRUE(std::isnan(this->activate(Activation::gelu, std::numeric_limits<TypeParam>::quiet_NaN())));
 }
 
+TEST(RoughGelu, IsWithinItsBound) {
+  const auto rough = [](float x) { return simd::lanes<float>(simd::rough_gelu(simd::Vec<float>::of(x)))[0]; };
+  for (int i = -2000; i <= 2000; ++i) {
+    const float x = static_cast<float>(i) / 100;
+    ASSERT_NEAR(rough(x), x / 2 * (1 + std::erf(x / std::sqrt(2))), 2e-4) << x;
+  }
+  EXPECT_TRUE(std::isnan(rough(std::numeric_limits<float>::quiet_NaN())));
+}
+
 }  // namespace
 }  // namespace attend::testing

@@ -63,7 +63,7 @@ constexpr ProductKernels<M>::ProductKernels()
           .pack = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FastProduct<M>>::pack,
           .pack_fine = kernels::MatrixOr<kernels::MatrixProduct<M>, kernels::FineProduct<M>>::pack,
           .attend = kernels::attention<kernels::AttentionDot<M>>,
-          .coarse = simd::DotFor<M>::depth == 4} {}
+          .coarse = kernels::FastProduct<M>::coarse} {}
 
 template <class M>
 constexpr TrainingKernels<M>::TrainingKernels()

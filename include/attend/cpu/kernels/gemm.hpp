@@ -52,12 +52,17 @@ class PanelOutput {
     }
   }
 
+  ATTEND_INLINE static V gelu(V x) {
+    if constexpr (P::coarse) return simd::rough_gelu(x);
+    return simd::gelu(x);
+  }
+
   [[gnu::noinline]] void store(Scalar* values, Index first, Index rows) const {
     const auto [y, gate, residual, count] = std::tuple(y_, gate_, residual_, count_);         // in registers
     if (activation_ == Activation::gelu && count == width && !gate.data && !residual.data) {  // the hot case
       for (Index r = 0; r < rows; ++r) {
         ATTEND_UNROLL for (Index c = 0; c < width; c += V::size) {
-          simd::gelu(V::load(values + r * width + c)).store(y[first + r] + c);
+          gelu(V::load(values + r * width + c)).store(y[first + r] + c);
         }
       }
       return;

@@ -67,6 +67,28 @@ void multiply_by_columns(const MatmulProblem<T>& p, Executor& executor) {
   });
 }
 
+/// `Height` rows of A, in `Wide<T>`, against the panel of B that starts at `column`.
+template <int Height, class T>
+[[gnu::noinline]] void multiply_panel(const MatmulProblem<T>& p, Rows<const Wide<T>> a, Rows<const T> panel,
+                                      Index row, Index column) {
+  using Dot = simd::FloatDot<Wide<T>>;
+  using V = simd::Vec<Wide<T>>;
+  constexpr Index width = Dot::tile_vectors * V::size;
+  const PanelColumns<T> y = PanelColumns<T>::of(p.y, column).from(row);
+  ATTEND_UNROLL for (Index r = 0; r < Height; ++r) simd::prefetch(y[r], width);
+  Tile<Dot, Height, Dot::tile_vectors> tile;
+  tile.clear();
+  tile.accumulate(a.data() + row * a.stride(0), a.stride(0), 1, panel.data(), panel.stride(0), a.shape(1));
+  const Index count = p.y.shape(1) - column;
+  if (count >= width && !p.bias) return tile.each([&](V sum, Index r, Index c) { sum.store(y[r] + c); });
+  std::array<Wide<T>, Height * width> sums;
+  tile.each([&](V sum, Index r, Index c) { sum.store(&sums[r * width + c]); });
+  for (Index r = 0; r < Height; ++r) {
+    for (Index c = 0; c < std::min(count, width); c += V::size)
+      store_sums(p, V::load(&sums[r * width + c]), row + r, column + c, count - c);
+  }
+}
+
 /// For B with contiguous rows, which is how the micro-kernel reads a panel.
 template <class T>
 void multiply_by_rows(const MatmulProblem<T>& p, Executor& executor) {
@@ -90,35 +112,23 @@ void multiply_by_rows(const MatmulProblem<T>& p, Executor& executor) {
   }
 
   parallel_ranges(executor, ceil_div(columns, width) * tiles, depth * width / 4, [&](Index task, Index end) {
-    Scratch<T> gathered;
-    TensorView<const T, 2> panel;
-    for (const Index begin = task; task < end; ++task) {
-      const Index column = task / tiles * width;
-      const Index count = std::min(width, columns - column);
-      if (task == begin || task % tiles == 0) {
-        panel = p.b.slice(1, column, count);
-        // A copy pads the last panel, and keeps one that is read often from crowding a few cache sets.
-        if (count < width || (tiles > 2 && panel.stride(0) != width)) {
-          gathered = Scratch<T>(depth * width);
-          for (Index i = 0; i < depth; ++i) {
-            T* to = gathered.data() + i * width;
-            std::fill(std::copy_n(&panel(i, 0), count, to), to + width, T(0));
-          }
-          panel = {gathered.data(), {depth, width}};
-        }
+    Scratch<T> gathered(depth * width);
+    for (Index count = 0; task < end; task += count) {
+      const Index column = task / tiles * width, first = task % tiles * Dot::tile_rows;
+      count = std::min(end - task, tiles - task % tiles);
+      Rows<const T> panel = p.b.slice(1, column, std::min(width, columns - column));
+      // A copy pads the last panel, and keeps one that is read often from crowding a few cache sets.
+      if (panel.shape(1) < width || (tiles > 2 && panel.stride(0) != width)) {
+        const Rows<T> copy(gathered.data(), {depth, width});
+        const auto copy_row = [size = panel.shape(1)](T* to, const T* from) {
+          ATTEND_UNROLL for (Index c = 0; c < width; c += V::size) V::load(from + c, size - c).store(to + c);
+        };
+        walk_rows(copy_row, copy, panel);
+        panel = copy;
       }
-      const Index row = task % tiles * Dot::tile_rows;
-      const Index height = std::min<Index>(Dot::tile_rows, rows - row);
-      std::array<Scalar, Dot::tile_rows * width> sums;
-      with_constant<Dot::tile_rows>(height, [&](auto n) {
-        Tile<Dot, n, Dot::tile_vectors> tile;
-        tile.clear();
-        tile.accumulate(a.data() + row * a.stride(0), a.stride(0), 1, panel.data(), panel.stride(0), depth);
-        tile.each([&](V sum, Index r, Index c) { sum.store(&sums[r * width + c]); });
-      });
-      for (Index r = 0; r < height; ++r) {
-        for (Index c = 0; c < count; c += V::size)
-          store_sums(p, V::load(&sums[r * width + c]), row + r, column + c, count - c);
+      for (Index row = first; row < std::min(rows, first + count * Dot::tile_rows); row += Dot::tile_rows) {
+        with_constant<Dot::tile_rows>(std::min<Index>(Dot::tile_rows, rows - row),
+                                      [&](auto height) { multiply_panel<height>(p, a, panel, row, column); });
       }
     }
   });

@@ -66,6 +66,7 @@ template <class P, class T = typename P::Scalar>
 concept PanelProduct = requires(Index n, T* packed, const T* words, RowTerms<T> terms, Rows<const T> x,
                                 Lookahead ahead, const TileEnd<T>& end) {
   { P::blocks } -> std::convertible_to<BlockSizes>;
+  { P::coarse } -> std::convertible_to<bool>;  // whether it rounds to 8 bits
   // For this many inputs: the words of a packed row, and the distance between two.
   { P::words(n) } -> std::same_as<Index>;
   { P::stride(n) } -> std::same_as<Index>;

@@ -19,6 +19,8 @@ class VectorProduct {
   using V = simd::Vec<Scalar>;
   static constexpr Index width = Dot::tile_vectors * V::size;
   static constexpr Index turn = words_per_turn<Dot>;
+  static constexpr bool has_scales = Dot::quantizes || Dot::winograd;
+  static constexpr bool has_offsets = Dot::winograd || (Dot::depth == 4 && Dot::narrow_steps == 0);
 
  public:
   static constexpr BlockSizes blocks{.width = width,
@@ -30,6 +32,8 @@ class VectorProduct {
                                      .piece_words = round_up(768, turn),
                                      .few_rows = 32,
                                      .short_piece_words = round_up(96, turn)};
+
+  static constexpr bool coarse = Dot::depth == 4;
 
   static Index words(Index inputs) { return packed_words<Dot>(inputs); }
   static Index stride(Index inputs) { return packed_stride<Dot>(inputs); }
@@ -98,9 +102,9 @@ class VectorProduct {
     }
     if (end.bias) {
       tile.each([&](V& sum, Index r, Index c) {
-        sum = Dot::total(sum, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c));
-        sum = multiply_add(sum * V::of(end.rows.scales[r]), V::load(end.columns.scales + c),
-                           V::load(end.bias + c));
+        const V bias = V::load(end.bias + c);
+        sum = has_offsets ? Dot::total(sum, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c)) : Dot::real(sum);
+        sum = has_scales ? multiply_add(sum * V::of(end.rows.scales[r]), V::load(end.columns.scales + c), bias) : sum + bias;
       });
     }
     if (end.residual.data)
