@@ -3,6 +3,7 @@
 
 #include <array>
 #include <bit>
+#include <cstdint>
 
 #include "attend/simd/vec.hpp"
 
@@ -15,6 +16,8 @@ struct FloatDot {
   static constexpr Index depth = 1;
   static constexpr bool winograd = false;
   static constexpr bool quantizes = false;
+  /// A first factor's word of zeros, which is added to each of its signed words.
+  static constexpr std::uint32_t row_zero = 0;
   /// If not zero, `accumulate` sums in 16-bit lanes, which must be widened after this many steps.
   static constexpr int narrow_steps = 0;
   static constexpr int tile_rows = 6;

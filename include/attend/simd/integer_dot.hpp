@@ -26,8 +26,6 @@ struct IntegerDot : FloatDot<float> {
   /// The largest magnitudes that `accumulate` takes as its first and second factor.
   static constexpr int row_limit = std::numeric_limits<Integer>::max();
   static constexpr int weight_limit = row_limit;
-  /// A first factor's word of zeros, which is added to each of its signed words.
-  static constexpr std::uint32_t row_zero = 0;
 
   /// Rounds `values * factor`, which is in range, and packs the same lane of each into a word.
   ATTEND_INLINE static V quantize(const std::array<V, depth>& values, V factor) {

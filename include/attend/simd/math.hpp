@@ -89,7 +89,8 @@ ATTEND_INLINE Vec<T> gelu(Vec<T> x) {
 ATTEND_INLINE Vec<float> rough_gelu(Vec<float> x) {
   using V = Vec<float>;
   const V minus_t = max(bits(lanes(x) | 0x80000000), V::of(-4.5F));
-  V root = polynomial(minus_t, 9.170040432e-01F, 9.093402558e-02F, -3.394697899e-02F, -1.577443381e-03F, 7.002712794e-04F);
+  V root = polynomial(minus_t, 9.170040432e-01F, 9.093402558e-02F, -3.394697899e-02F, -1.577443381e-03F,
+                      7.002712794e-04F);
   for (int i = 0; i < 3; ++i) root = root * root;  // Phi(-t)
   return multiply_add(minus_t, root, max(x, V::zero()));
 }

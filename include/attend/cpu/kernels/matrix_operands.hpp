@@ -58,11 +58,7 @@ class MatrixOperands {
     for (Index r = 0; r < count; ++r) {
       ATTEND_UNROLL for (Index c = 0; c < Width; c += V::size) {
         V sum = V::load(sums + r * Width + c);
-        if (end.bias) {
-          sum = Dot::total(sum, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c));
-          sum = multiply_add(sum * V::of(end.rows.scales[r]), V::load(end.columns.scales + c),
-                             V::load(end.bias + c));
-        }
+        if (end.bias) sum = biased<Dot>(sum, end, r, c);
         if (end.residual.data) sum = sum + V::load(end.residual[r] + c);
         sum.store(end.to[r] + c);
       }

@@ -9,6 +9,19 @@
 
 namespace attend::inline ATTEND_ISA::cpu::kernels {
 
+/// The finished sums of row r from column c as real numbers, plus their bias.
+template <class Dot, class T>
+ATTEND_INLINE simd::Vec<T> biased(simd::Vec<T> sums, const TileEnd<T>& end, Index r, Index c) {
+  using V = simd::Vec<T>;
+  constexpr bool has_offsets = Dot::winograd || (Dot::row_zero != 0 && Dot::narrow_steps == 0);
+  constexpr bool has_scales = Dot::winograd || Dot::quantizes;
+  const V real = has_offsets ? Dot::total(sums, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c))
+                             : Dot::real(sums);
+  const V bias = V::load(end.bias + c);
+  return has_scales ? multiply_add(real * V::of(end.rows.scales[r]), V::load(end.columns.scales + c), bias)
+                    : real + bias;
+}
+
 /// A packed row is its words in order, and a panel is [words, width].
 template <class Dot>
 class VectorProduct {
@@ -19,8 +32,6 @@ class VectorProduct {
   using V = simd::Vec<Scalar>;
   static constexpr Index width = Dot::tile_vectors * V::size;
   static constexpr Index turn = words_per_turn<Dot>;
-  static constexpr bool has_scales = Dot::quantizes || Dot::winograd;
-  static constexpr bool has_offsets = Dot::winograd || (Dot::depth == 4 && Dot::narrow_steps == 0);
 
  public:
   static constexpr BlockSizes blocks{.width = width,
@@ -100,13 +111,7 @@ class VectorProduct {
     } else {
       tile.template accumulate<Dot::tile_steps>(rows, stride, 1, panel, width, words, look_ahead);
     }
-    if (end.bias) {
-      tile.each([&](V& sum, Index r, Index c) {
-        const V bias = V::load(end.bias + c);
-        sum = has_offsets ? Dot::total(sum, V::of(end.rows.offsets[r]), V::load(end.columns.offsets + c)) : Dot::real(sum);
-        sum = has_scales ? multiply_add(sum * V::of(end.rows.scales[r]), V::load(end.columns.scales + c), bias) : sum + bias;
-      });
-    }
+    if (end.bias) tile.each([&](V& sum, Index r, Index c) { sum = biased<Dot>(sum, end, r, c); });
     if (end.residual.data)
       tile.each([&](V& sum, Index r, Index c) { sum = sum + V::load(end.residual[r] + c); });
     tile.each([to = end.to](V sum, Index r, Index c) { sum.store(to[r] + c); });
