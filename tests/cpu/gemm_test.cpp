@@ -196,10 +196,10 @@ TEST_F(Int8Gemm, NeverOverflowsANarrowSum) {
   for (Index i = 0; i < size; ++i) Hadamard::rotate(units[i].data(), size, rotation[i].data());
   for (Index r = 0; r < 40; ++r) {
     std::vector<float> values(32, 0);
-    for (Index i = 0; i < 31; ++i) values[i] = i < r * 31 / 34 ? 31.51F : 30.51F;
+    for (Index i = 0; i < 31; ++i) values[i] = i < r * 30 / 34 ? 31.51F : 30.51F;
     if (r >= 35) values.assign(r - 34, 90);
     const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0F);
-    if (r < 35) values.back() = std::sqrt(178 * 178 - squares);
+    if (r < 35) values.back() = std::sqrt(32 * 31 * 31 - squares);
     for (Index i = 0; i < std::ssize(values); ++i) {
       const Index word = i / 2, at = word / lanes * 4 * lanes + i % 2 * lanes + word % lanes;
       wanted(r, at) = values[i];

@@ -11,6 +11,7 @@ namespace attend::testing {
 struct PairedProduct {
   using Scalar = float;
   using Terms = cpu::kernels::RowTerms<float>;
+  static constexpr bool coarse = false;
   static constexpr cpu::kernels::BlockSizes blocks{.width = 48,
                                                    .tile_rows = 4,
                                                    .rows_together = 2,

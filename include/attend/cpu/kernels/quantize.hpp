@@ -75,11 +75,13 @@ class Quantizer {
 
   /// A 16-bit lane sums the products of 32 values in a turn. They are half of the turn's: a word's low half
   /// is from the first two of four vectors, and its high half from the others. If each operand's 32 have a
-  /// norm of at most 181, their dot product fits. Rounding adds at most sqrt(32) / 2 to a norm.
+  /// root mean square under 32, their dot product fits. Rounding adds at most 1/2 to that. The limit is a
+  /// whole number, since the rotation turns one outlier into values of one size, which would all round the
+  /// same way.
   float step_for_narrow_sums(float largest) const {
     static_assert(Dot::narrow_steps == 16);
-    constexpr float norm_limit = 178;
-    if (!squares_fit(largest)) return largest * (std::sqrt(32.0F) / norm_limit);
+    constexpr float typical_limit = 31;
+    if (!squares_fit(largest)) return largest / typical_limit;
     constexpr Index turn = Dot::narrow_steps * Dot::depth;
     V most = V::zero();
     for (const float *x = rotated_.data(), *end = x + size_; x < end; x += turn) {
@@ -90,7 +92,7 @@ class Quantizer {
       }
       most = max(most, simd::sums_of_two(squares[0], squares[1]));
     }
-    return std::sqrt(most.largest()) / norm_limit;
+    return std::sqrt(most.largest() / 32) / typical_limit;
   }
 
   /// A turn's first word is where its narrow sums start: minus what a row of zeros gives with these weights.
