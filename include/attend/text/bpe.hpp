@@ -13,6 +13,7 @@
 
 #include "attend/text/byte_level.hpp"
 #include "attend/text/vocabulary.hpp"
+#include "attend/text/word_cache.hpp"
 
 namespace attend::inline ATTEND_ISA::text {
 
@@ -37,6 +38,7 @@ class Bpe {
   /// `unknown` stands for a byte that has no token; without it the byte is dropped.
   Bpe(Vocabulary tokens, std::vector<Merge> merges, TokenId unknown)
       : vocabulary_(std::move(tokens)),
+        cache_(vocabulary_.size()),
         unknown_(unknown),
         merges_(std::move(merges)),
         ranks_(std::bit_ceil(4 * merges_.size() + 1), none) {
@@ -52,8 +54,46 @@ class Bpe {
 
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
-  /// Always makes the merge of the lowest rank, leftmost first, in O(n log n).
+  /// It needs Vocabulary::padding bytes after the word.
   void encode(std::string_view word, Scratch& scratch, std::vector<TokenId>& ids) const {
+    cache_.encode(word, ids, [&] { return merge_word(word, scratch, ids), true; });
+  }
+
+  /// Tokens are laid end to end over the word as the alphabet spells it. So after a byte that was dropped
+  /// they lie too early, as they do in `tokenizers`.
+  void locate(std::string_view word, std::span<const TokenId> ids, const Scratch&, const auto& visit) const {
+    const auto width = [&](std::size_t byte) -> std::size_t {
+      return byte_level::symbols[static_cast<unsigned char>(word[byte])] < 0x80 ? 1 : 2;
+    };
+    std::size_t byte = 0, byte_end = width(0);
+    const auto byte_at = [&](std::size_t spelled) {
+      while (spelled >= byte_end && byte + 1 < word.size()) byte_end += width(++byte);
+      return byte;
+    };
+    for (std::size_t spelled = 0; const TokenId id : ids) {
+      const std::size_t first = byte_at(spelled);
+      spelled += id == unknown_ ? width(first) : vocabulary_.token(id).size();
+      visit(first, byte_at(spelled - 1));
+    }
+  }
+
+ private:
+  static constexpr std::uint32_t none = ~std::uint32_t{0};
+
+  /// The pair's place in `ranks_`, or the empty one where it belongs.
+  std::size_t slot(TokenId left, TokenId right) const {
+    const std::uint64_t pair =
+        static_cast<std::uint64_t>(left) << Vocabulary::id_bits | static_cast<std::uint32_t>(right);
+    for (std::size_t at = pair * 0x9E3779B97F4A7C15 >> 36;; ++at) {
+      at &= ranks_.size() - 1;
+      if (ranks_[at] == none || (merges_[ranks_[at]].left == left && merges_[ranks_[at]].right == right))
+        return at;
+    }
+  }
+
+  /// Always makes the merge of the lowest rank, leftmost first, in O(n log n).
+  [[gnu::noinline, gnu::flatten]] void merge_word(std::string_view word, Scratch& scratch,
+                                                  std::vector<TokenId>& ids) const {
     std::vector<Symbol>& symbols = scratch.symbols;
     std::vector<std::uint64_t>& queue = scratch.queue;
     symbols.clear();
@@ -89,39 +129,8 @@ class Bpe {
     for (std::uint32_t at = 0; at < count; at = symbols[at].next) ids.push_back(symbols[at].id);
   }
 
-  /// Tokens are laid end to end over the word as the alphabet spells it. So after a byte that was dropped
-  /// they lie too early, as they do in `tokenizers`.
-  void locate(std::string_view word, std::span<const TokenId> ids, const Scratch&, const auto& visit) const {
-    const auto width = [&](std::size_t byte) -> std::size_t {
-      return byte_level::symbols[static_cast<unsigned char>(word[byte])] < 0x80 ? 1 : 2;
-    };
-    std::size_t byte = 0, byte_end = width(0);
-    const auto byte_at = [&](std::size_t spelled) {
-      while (spelled >= byte_end && byte + 1 < word.size()) byte_end += width(++byte);
-      return byte;
-    };
-    for (std::size_t spelled = 0; const TokenId id : ids) {
-      const std::size_t first = byte_at(spelled);
-      spelled += id == unknown_ ? width(first) : vocabulary_.token(id).size();
-      visit(first, byte_at(spelled - 1));
-    }
-  }
-
- private:
-  static constexpr std::uint32_t none = ~std::uint32_t{0};
-
-  /// The pair's place in `ranks_`, or the empty one where it belongs.
-  std::size_t slot(TokenId left, TokenId right) const {
-    const std::uint64_t pair =
-        static_cast<std::uint64_t>(left) << Vocabulary::id_bits | static_cast<std::uint32_t>(right);
-    for (std::size_t at = pair * 0x9E3779B97F4A7C15 >> 36;; ++at) {
-      at &= ranks_.size() - 1;
-      if (ranks_[at] == none || (merges_[ranks_[at]].left == left && merges_[ranks_[at]].right == right))
-        return at;
-    }
-  }
-
   Vocabulary vocabulary_;
+  WordCache cache_;
   TokenId unknown_;
   std::array<TokenId, 256> byte_ids_{};
   std::vector<Merge> merges_;         ///< by rank

@@ -22,7 +22,8 @@ struct Stretch {
   const Origin* origins;  ///< of its bytes, or null if offsets are not wanted
 };
 
-/// A word of a stretch, which may start with a mark that the splitter has put there.
+/// A word of a stretch, with Vocabulary::padding readable bytes after it. It may start with a mark that the
+/// splitter has put there.
 struct Word {
   std::string_view text;
   std::size_t at;  ///< where the text after the mark lies in the stretch
@@ -35,10 +36,9 @@ struct Word {
 /// BPE and Unigram take up to 40 times a word's size in memory.
 inline constexpr std::size_t max_word_bytes = std::size_t{1} << 24;
 
-inline void check_word_size(std::size_t size) {
-  if (size > max_word_bytes)
-    throw ArgumentError("encode: a word or a run of spaces is longer than the limit of ", max_word_bytes,
-                        " bytes");
+[[noreturn, gnu::noinline]] inline void refuse_long_word() {
+  throw ArgumentError("encode: a word or a run of spaces is longer than the limit of ", max_word_bytes,
+                      " bytes");
 }
 
 /// A splitter and a model.
@@ -64,7 +64,7 @@ class WordEncoderOf final : public WordEncoder {
 
   const Vocabulary& vocabulary() const override { return model_.vocabulary(); }
 
-  std::size_t encode(const Stretch& stretch, Tokens& tokens) const override {
+  [[gnu::flatten]] std::size_t encode(const Stretch& stretch, Tokens& tokens) const override {
     if (stretch.origins != nullptr) return encode_traced(stretch, tokens);
     typename Model::Scratch scratch;
     return splitter_.split(stretch, [&](const Word& word) { model_.encode(word.text, scratch, tokens.ids); });

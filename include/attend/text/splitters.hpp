@@ -85,8 +85,8 @@ struct ByteLevelSplitter {
     };
     std::size_t at = 0;
     if (prefix_space && stretch.first && !text.empty() && text[0] != ' ') {
-      const std::string spaced = std::string(1, ' ').append(text);
-      const std::size_t size = word_size(spaced);
+      const std::string spaced = std::string(1, ' ').append(text).append(Vocabulary::padding, '\0');
+      const std::size_t size = word_size({spaced.data(), 1 + text.size()});
       // If the space is a word, the next must be whole too, or the next call would bring the space again.
       if (!is_whole(size > 1 ? size - 1 : word_size(text))) return 0;
       visit(Word{{spaced.data(), size}, 0, 1, 0});
@@ -103,7 +103,7 @@ struct ByteLevelSplitter {
 
   std::size_t word_size(std::string_view text) const {
     const std::size_t size = byte_level::word_size(text, split_digits);
-    check_word_size(size);
+    if (size > max_word_bytes) refuse_long_word();
     return size;
   }
 };
@@ -115,7 +115,7 @@ struct MetaspaceOptions {
   bool isolates_punctuation = false;  ///< each punctuation mark is a word
 };
 
-/// SentencePiece's words. They have Vocabulary::padding readable bytes after them.
+/// SentencePiece's words.
 class MetaspaceSplitter {
  public:
   explicit MetaspaceSplitter(MetaspaceOptions options)
@@ -151,7 +151,7 @@ class MetaspaceSplitter {
       const bool is_mark = code == ' ' || code == mark_;
       const std::size_t start = is_mark ? at + size : at;
       const std::size_t end = flags & unicode::punctuation ? at + size : word_end(text, at + size);
-      check_word_size(end - start);
+      if (end - start > max_word_bytes) refuse_long_word();
       if (end == text.size() && !stretch.last) break;
       const std::size_t mark_size = is_mark || options_.prepends ? options_.mark.size() : 0;
       visit(Word{mark_size > 0 ? with_mark(&text[0] + start, end - start, marked) : text.substr(at, end - at),

@@ -28,19 +28,24 @@ class MarkRun {
     marks_.push_back({code, rank, taken});
   }
 
-  /// Calls `take` on each in canonical order. There are few ranks, so a pass for each is linear.
-  void flush(const auto& take) {
+  /// Calls `take` on each in canonical order.
+  [[gnu::always_inline]] void flush(const auto& take) {
+    if (!marks_.empty()) flush_by_rank(take);
+  }
+
+ private:
+  /// There are few ranks, so a pass for each is linear.
+  [[gnu::noinline]] void flush_by_rank(const auto& take) {
     constexpr std::uint16_t none = 0xFFFF;
-    for (std::uint16_t rank = 0, next = none; !marks_.empty(); rank = next, next = none) {
+    for (std::uint16_t rank = 0, next = none; rank != none; rank = next, next = none) {
       for (const Part& mark : marks_) {
         if (mark.rank == rank) take(mark);
         if (mark.rank > rank) next = std::min(next, mark.rank);
       }
-      if (next == none) marks_.clear();
     }
+    marks_.clear();
   }
 
- private:
   std::vector<Part> marks_;
 };
 

@@ -80,13 +80,11 @@ class Unigram {
   const Vocabulary& vocabulary() const { return vocabulary_; }
 
   void encode(std::string_view word, Scratch& nodes, std::vector<TokenId>& ids) const {
-    const std::span<const TokenId> known = cache_.find(word);
-    for (const TokenId id : known) ids.push_back(id);
-    if (!known.empty()) return;
-    const std::size_t first = ids.size();
-    score_cuts(word, nodes);
-    // An unknown token does not show its size, so such a word is cut again each time.
-    if (follow_best(word, nodes, ids)) cache_.add(word, std::span(ids).subspan(first));
+    // An unknown token does not show its size, so a word that has one is cut again each time.
+    cache_.encode(word, ids, [&] {
+      score_cuts(word, nodes);
+      return follow_best(word, nodes, ids);
+    });
   }
 
   void locate(std::string_view, std::span<const TokenId> ids, const Scratch& nodes, const auto& visit) const {
@@ -100,7 +98,7 @@ class Unigram {
   static constexpr double unknown_penalty = 10;
 
   /// Viterbi's search. Of equal sums the first stays, which has the longest last piece.
-  void score_cuts(std::string_view word, Scratch& nodes) const {
+  [[gnu::noinline, gnu::flatten]] void score_cuts(std::string_view word, Scratch& nodes) const {
     nodes.assign(word.size() + 1, {});
     for (std::size_t start = 0, next = 0; start < word.size(); start = next) {
       const double before = nodes[start].score;
@@ -129,7 +127,7 @@ class Unigram {
   }
 
   /// Appends the best path's ids, with one for each run of unknowns, and says whether it had none.
-  bool follow_best(std::string_view word, Scratch& nodes, std::vector<TokenId>& ids) const {
+  [[gnu::noinline]] bool follow_best(std::string_view word, Scratch& nodes, std::vector<TokenId>& ids) const {
     const std::size_t first = ids.size();
     bool all_known = true;
     Node last = nodes.back();

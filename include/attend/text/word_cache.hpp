@@ -5,7 +5,6 @@
 #include <atomic>
 #include <bit>
 #include <cstdint>
-#include <span>
 #include <string_view>
 #include <vector>
 
@@ -18,27 +17,25 @@ namespace attend::inline ATTEND_ISA::text {
 /// them.
 class WordCache {
  public:
-  /// It has about as many slots as a vocabulary of this size has tokens, and at most 4 MB.
-  explicit WordCache(Index tokens) : slots_(std::bit_ceil(std::min<std::size_t>(tokens, 1 << 16))) {}
+  /// It has about a slot for every four `tokens` of the vocabulary, and at most 4 MB.
+  explicit WordCache(Index tokens) : slots_(std::bit_ceil(std::min<std::size_t>(tokens / 4, 1 << 16))) {}
 
-  /// The word's ids, or none.
-  std::span<const TokenId> find(std::string_view word) const {
-    if (word.size() > most_bytes) return {};
-    const Key key = key_of(word);
-    const Slot& slot = slot_of(key);
-    if (slot.size.load(std::memory_order_acquire) != word.size() || slot.key != key) return {};
-    return {slot.ids.data(), slot.count};
-  }
-
-  void add(std::string_view word, std::span<const TokenId> ids) const {
-    if (word.size() > most_bytes || ids.size() > most_ids) return;
-    const Key key = key_of(word);
+  /// Appends the word's ids. If they are not here, `find()` appends them, and says whether they may be kept.
+  void encode(std::string_view word, std::vector<TokenId>& ids, const auto& find) const {
+    const bool fits = word.size() <= most_bytes;
+    const Key key = fits ? key_of(word) : Key{};
     Slot& slot = slot_of(key);
-    std::uint16_t size = slot.size.load(std::memory_order_relaxed);
+    std::uint16_t size = slot.size.load(std::memory_order_acquire);
+    if (fits && size == word.size() && slot.key == key) {
+      for (std::size_t i = 0; i < slot.count; ++i) ids.push_back(slot.ids[i]);
+      return;
+    }
+    const std::size_t first = ids.size();
+    if (!find() || !fits || ids.size() - first > most_ids) return;
     if (size != vacant || !slot.size.compare_exchange_strong(size, claimed)) return;
     slot.key = key;
-    slot.count = static_cast<std::uint16_t>(ids.size());
-    std::copy(ids.begin(), ids.end(), slot.ids.begin());
+    slot.count = static_cast<std::uint16_t>(ids.size() - first);
+    std::copy(ids.begin() + first, ids.end(), slot.ids.begin());
     slot.size.store(static_cast<std::uint16_t>(word.size()), std::memory_order_release);
   }
 
