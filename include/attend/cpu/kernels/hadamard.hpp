@@ -53,22 +53,22 @@ class Hadamard {
   /// As many neighbouring vectors are mixed as stay in registers, and then those runs with each other.
   template <int Vectors, class Load>
   ATTEND_INLINE static void rotate_block(const Load& load, float* to, V& largest) {
-    constexpr Index near = std::min(Vectors, simd::registers / 2), far = Vectors / near;
+    constexpr Index run = std::min(Vectors, simd::registers / 2), runs = Vectors / run;
     const auto finish = [&](Index i, V x) __attribute__((always_inline)) {
       x.store(to + i * V::size);
       largest = simd::larger_magnitude(largest, x);
     };
-    for (Index first = 0; first < Vectors; first += near) {
-      const auto x = mix_vectors<near>([&](Index i) __attribute__((always_inline)) {
+    for (Index first = 0; first < Vectors; first += run) {
+      const auto x = mix_vectors<run>([&](Index i) __attribute__((always_inline)) {
         const Index at = (first + i) * V::size;
         return mix_lanes(load(at) * V::load(&signs[at]));
       });
-      ATTEND_UNROLL for (Index i = 0; i < near; ++i) far == 1 ? finish(i, x[i])
+      ATTEND_UNROLL for (Index i = 0; i < run; ++i) runs == 1 ? finish(i, x[i])
                                                               : x[i].store(to + (first + i) * V::size);
     }
-    for (Index first = 0; far > 1 && first < near; ++first) {
-      const auto x = mix_vectors<far>([&](Index i) { return V::load(to + (first + i * near) * V::size); });
-      ATTEND_UNROLL for (Index i = 0; i < far; ++i) finish(first + i * near, x[i]);
+    for (Index first = 0; runs > 1 && first < run; ++first) {
+      const auto x = mix_vectors<runs>([&](Index i) { return V::load(to + (first + i * run) * V::size); });
+      ATTEND_UNROLL for (Index i = 0; i < runs; ++i) finish(first + i * run, x[i]);
     }
   }
 
