@@ -23,7 +23,10 @@ void multiply_peak(benchmark::State& state) {
       benchmark::DoNotOptimize(factor);
       for (Index i = 0; i < chains; ++i) sums[i] = V::of(static_cast<float>(i));
       for (Index step = 0; step < steps; ++step) {
-        ATTEND_UNROLL for (V& sum : sums) sum = Dot::accumulate(sum, factor, factor);
+        ATTEND_UNROLL for (V& sum : sums) {
+          factor = attend::simd::in_order(factor);  // or a multiply of its own is taken out of the loop
+          sum = Dot::accumulate(sum, factor, factor);
+        }
       }
       V total = V::zero();
       ATTEND_UNROLL for (const V& sum : sums) total = total + sum;

@@ -55,24 +55,31 @@ struct IntegerDot : FloatDot<float> {
   ATTEND_INLINE static V total(V sum, V a, V b) { return real(bits(lanes(sum) - lanes(a) - lanes(b))); }
 };
 
+// Without VNNI, `accumulate` is two instructions, which are also given apart: `multiply`, and `gather`.
 // Without its instruction, a precision is the next wider one, which is then both faster and more accurate.
 
 #ifdef ATTEND_X86_INTEGERS
 struct Int16Dot : IntegerDot<std::int16_t> {
-  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
 #ifdef ATTEND_VNNI
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
     ATTEND_X86_STEP(ATTEND_VNNI "vpdpwssd", sum, a, b);
     return sum;
-#elif defined(EIGEN_VECTORIZE_AVX2)
-    V pairs;
-    ATTEND_X86("vpmaddwd", "=", pairs, a, b);
-    ATTEND_X86("vpaddd", "=", sum, sum, pairs);
-    return in_order(sum);
-#else
-    const V pairs = bits(ATTEND_X86_INTEGERS(madd_epi16)(lanes<long long>(a), lanes<long long>(b)));
-    return bits(lanes(sum) + lanes(pairs));
-#endif
   }
+#elif defined(EIGEN_VECTORIZE_AVX2)
+  ATTEND_INLINE static V multiply(V a, V b) {
+    ATTEND_X86("vpmaddwd", "=", a, a, b);
+    return in_order(a);
+  }
+  ATTEND_INLINE static V gather(V sum, V products) {
+    ATTEND_X86("vpaddd", "=", sum, sum, products);
+    return in_order(sum);
+  }
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) { return gather(sum, multiply(a, b)); }
+#else
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
+    return bits(lanes(sum) + lanes(bits(_mm_madd_epi16(lanes<long long>(a), lanes<long long>(b)))));
+  }
+#endif
 };
 #else
 using Int16Dot = FloatDot<float>;
@@ -98,12 +105,15 @@ struct Int8Dot : IntegerDot<std::int8_t> {
   static constexpr int weight_limit = 90;
   static constexpr std::uint32_t row_zero = 0x01010101 * row_limit;
 
-  ATTEND_INLINE static V accumulate(V sum, V a, V b) {
-    V pairs;
-    ATTEND_X86("vpmaddubsw", "=", pairs, a, b);
-    ATTEND_X86("vpaddw", "=", sum, sum, pairs);
+  ATTEND_INLINE static V multiply(V a, V b) {
+    ATTEND_X86("vpmaddubsw", "=", a, a, b);
+    return in_order(a);
+  }
+  ATTEND_INLINE static V gather(V sum, V products) {
+    ATTEND_X86("vpaddw", "=", sum, sum, products);
     return in_order(sum);
   }
+  ATTEND_INLINE static V accumulate(V sum, V a, V b) { return gather(sum, multiply(a, b)); }
   /// Adds both halves of each lane of `narrow` to a 32-bit sum.
   ATTEND_INLINE static V widen(V sum, V narrow) {
     return Int16Dot::accumulate(sum, narrow, bits(ATTEND_X86_INTEGERS(set1_epi16)(1)));

@@ -59,11 +59,8 @@ struct Tile {
         each_turn();
         ATTEND_UNROLL for (Index w = 0; w < Steps; ++w) {
           const Words right = load_row(b + w * b_word);
-          ATTEND_UNROLL for (Index r = 0; r < Height; ++r) {
-            const V left = V::of((rows[r] + at)[w * a_word]);
-            ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) sums[r][v] =
-                Dot::accumulate(sums[r][v], left, right[v]);
-          }
+          ATTEND_UNROLL for (Index r = 0; r < Height; ++r)
+              add_row(sums[r], V::of((rows[r] + at)[w * a_word]), right);
         }
       }
     }
@@ -111,6 +108,15 @@ struct Tile {
 
  private:
   using Words = std::array<V, Vectors>;
+
+  ATTEND_INLINE static void add_row(Words& row, V left, Words right) {
+    if constexpr (requires { Dot::multiply(left, left); }) {  // Zen 3 is faster with the multiplies together
+      ATTEND_UNROLL for (V& word : right) word = Dot::multiply(left, word);
+      ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = Dot::gather(row[v], right[v]);
+    } else {
+      ATTEND_UNROLL for (Index v = 0; v < Vectors; ++v) row[v] = Dot::accumulate(row[v], left, right[v]);
+    }
+  }
 
   /// Half the rows take their Winograd pair while the others take their plain product, so that adds and
   /// multiplies come in an even stream. Each row still takes its words in order.
