@@ -1,6 +1,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <tuple>
 
 #include "attend/cpu/kernels/gemm_operands.hpp"
@@ -102,7 +103,8 @@ void multiply_block(const PackedRows<P>& input, Range rows, const Panels<P>& wei
   };
   const auto groups_of = share(ceil_div(rows.size(), together)), lines_of = share(lines_per_turn);
   const bool in_pieces = words > piece;  // then every tile's sums are kept from piece to piece
-  Scratch<Scalar> all_sums((in_pieces ? panels.size() * rows.size() : blocks.tile_rows) * width);
+  Scratch<Scalar> kept = in_pieces ? Scratch<Scalar>(panels.size() * rows.size() * width) : Scratch<Scalar>();
+  alignas(cache_line) std::array<Scalar, blocks.tile_rows * width> spare;
   for (Index word = 0; word < words; word += piece) {
     const Index length = std::min(piece, words - word);
     const bool last = word + length == words;
@@ -115,7 +117,7 @@ void multiply_block(const PackedRows<P>& input, Range rows, const Panels<P>& wei
       for (Index tile = 0, first = rows.begin; tile < tiles; first += groups_of(tile++) * together) {
         const Index count = std::min(groups_of(tile) * together, rows.end - first);
         const Index kept_row = (panel - panels.begin) * rows.size() + first - rows.begin;
-        Scalar* sums = all_sums.data() + (in_pieces ? kept_row : 0) * width;
+        Scalar* sums = in_pieces ? kept.data() + kept_row * width : spare.data();
         ahead.lines = lines_of(tile);
         const auto multiply = [&](const TileEnd<Scalar>& end) {
           P::multiply(end, input.words(first, word), count, input.stride(), weights.words(panel, word),

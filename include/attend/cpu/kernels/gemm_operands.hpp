@@ -41,7 +41,7 @@ class PackedRows {
       };
       if (factors.empty()) return pack(first, x.slice(0, first, last - first));
       // A few rows at a time stay in the first-level cache.
-      const Index inputs = x.shape(1), few = round_up(ceil_div(2048, inputs), together);
+      const Index inputs = x.shape(1), few = round_up(ceil_div(4096, inputs), together);
       Scratch<Scalar> memory(few * inputs);
       for (Index row = first; row < last; row += few) {
         const Rows<Scalar> scaled(memory.data(), {std::min(few, last - row), inputs});

@@ -42,7 +42,7 @@ class VectorProduct {
                                      .task_panels = 4,
                                      .piece_words = round_up(768, turn),
                                      .few_rows = 32,
-                                     .short_piece_words = round_up(96, turn)};
+                                     .short_piece_words = round_up(simd::registers == 16 ? 384 : 96, turn)};
 
   static constexpr bool coarse = Dot::depth == 4;
 
