@@ -12,7 +12,7 @@ import numpy as np
 from machine import with_version
 from results import Result
 
-TURN_SECONDS = 0.2
+TURN_SECONDS = 0.12
 MOST_CALLS = 200  # in one turn
 FAR_BEHIND = 1.25  # a peer that takes this many times the fastest peer's time gets no further turn
 LONG_SECONDS = 1.5  # a call this long needs no warm-up, and is a round of its own

@@ -135,7 +135,7 @@ def parse_options() -> Options:
     add("--precisions", type=words, default=list(PRECISIONS), help=f"default: {','.join(PRECISIONS)}")
     add("--engines", type=words, default=[], help="parts of peers' names, such as openvino; none for no peer")
     add("--threads", type=lambda text: [int(n) for n in words(text)], default=[cpus])
-    add("--rounds", type=int, default=3, help="turns for each engine (default: 3); 0 only compares outputs")
+    add("--rounds", type=int, default=5, help="turns for each engine (default: 5); 0 only compares outputs")
     add("--reviews", type=int, default=24, help="the size of the IMDB sample (default: 24)")
     add("--agreement-reviews", type=int, default=5000, help="the same for agreement (default: 5000)")
     add("--shapes", type=shapes, default=[], help="texts x tokens, such as 8x128, in place of a suite's own")
