@@ -1,6 +1,5 @@
 #include "attend/cpu/calibration.hpp"
 #include "attend/cpu/dispatch.hpp"
-#include "attend/cpu/kernels/hadamard.hpp"
 #include "attend/runtime/thread_pool.hpp"
 #include "cpu/paired_product.hpp"
 #include "support/numbers.hpp"
@@ -189,26 +188,29 @@ using Int8Gemm = Gemm<FromTable<std::int8_t>>;
 /// lane, each just large enough to round up; or the largest values side by side. One overflow would be as
 /// large as two whole products.
 TEST_F(Int8Gemm, NeverOverflowsANarrowSum) {
-  using cpu::kernels::Hadamard;
-  constexpr Index size = Hadamard::block, lanes = simd::Vec<float>::size;
-  Matrix rotation(size, size), units(size, size), wanted(80, size);
-  units.matrix().setIdentity();
-  for (Index i = 0; i < size; ++i) Hadamard::rotate(units[i].data(), size, rotation[i].data());
-  for (Index r = 0; r < 40; ++r) {
-    std::vector<float> values(32, 0);
-    for (Index i = 0; i < 31; ++i) values[i] = i < r * 30 / 34 ? 31.51F : 30.51F;
-    if (r >= 35) values.assign(r - 34, 90);
-    const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0F);
-    if (r < 35) values.back() = std::sqrt(32 * 31 * 31 - squares);
-    for (Index i = 0; i < std::ssize(values); ++i) {
-      const Index word = i / 2, at = word / lanes * 4 * lanes + i % 2 * lanes + word % lanes;
-      wanted(r, at) = values[i];
-      wanted(r + 40, at) = -values[i];
-    }
+  constexpr unsigned size = 256;
+  Matrix unrotate(size, size);
+  for (unsigned i = 0; i < size; ++i) {
+    for (unsigned j = 0; j < size; ++j)
+      unrotate(j, i) = (scramble(i + 1) + std::popcount(i & j)) % 2 == 0 ? 1 : -1;
   }
-  Matrix x(80, size);
-  x.matrix() = wanted.matrix().lazyProduct(rotation.matrix().transpose());
-  expect_plain_product(x, x, 1.0 / 20);
+  for (const Index lanes : {8, 16}) {
+    Matrix wanted(80, size), x(80, size);
+    for (Index r = 0; r < 40; ++r) {
+      std::vector<float> values(32, 0);
+      for (Index i = 0; i < 31; ++i) values[i] = i < r * 30 / 34 ? 31.51F : 30.51F;
+      if (r >= 35) values.assign(r - 34, 90);
+      const float squares = std::inner_product(values.begin(), values.end(), values.begin(), 0.0F);
+      if (r < 35) values.back() = std::sqrt(32 * 31 * 31 - squares);
+      for (Index i = 0; i < std::ssize(values); ++i) {
+        const Index word = i / 2, at = word / lanes * 4 * lanes + i % 2 * lanes + word % lanes;
+        wanted(r, at) = values[i];
+        wanted(r + 40, at) = -values[i];
+      }
+    }
+    x.matrix() = wanted.matrix().lazyProduct(unrotate.matrix());
+    expect_plain_product(x, x, 1.0 / 20);
+  }
 }
 
 TEST_F(Int8Gemm, IsMoreAccurateWhenCalibratedOnInputsWithOutliers) {

@@ -138,8 +138,9 @@ class ScoreBlocks {
     return packed_keys() + block * stride_ + panel.index * (words_ + 1) * width;
   }
 
-  /// The dot product of two rows of such integers fits in 32 bits.
-  float integer_limit() const { return std::min(32000.0F, 46300 / std::sqrt(static_cast<float>(size_)) - 1); }
+  float integer_limit() const {
+    return std::min(32000.0F, largest_norm / std::sqrt(static_cast<float>(size_)) - 1);
+  }
 
   [[gnu::noinline]] void pack_queries(const Panel& panel) {
     for (Index c = 0; c < panel.count; c += V::size) {

@@ -24,7 +24,7 @@ class MatrixOperands {
 
  public:
   using Scalar = float;
-  static constexpr bool coarse = Dot::depth == 4;
+  static constexpr bool coarse = Plain::coarse;
 
   static Index words(Index inputs) { return Plain::words(inputs); }
   static Index stride(Index inputs) { return words(inputs); }

@@ -24,6 +24,9 @@ constexpr Index packed_stride(Index size) {
   return padded_stride<Scalar>(round_up(packed_words<Dot>(size), simd::Vec<Scalar>::size));
 }
 
+/// Two rows of integers whose norms are at most this have a dot product that fits in 32 bits.
+inline constexpr float largest_norm = 46300;
+
 /// What an integer's 1 stands for, and its inverse, when the largest magnitude of some rows becomes `limit`.
 /// The step is not finite if one of the values is not.
 struct FixedPoint {

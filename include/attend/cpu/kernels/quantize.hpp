@@ -68,9 +68,9 @@ class Quantizer {
 
   static bool squares_fit(float largest) { return largest > 0x1p-50F && largest < 0x1p50F; }
 
-  /// Two rows whose norms stay under sqrt(2^31) after rounding have a dot product that fits in 32 bits.
+  /// Rounding adds at most half the root of its size to a row's norm.
   float step_for(float largest, float norm) const {
-    return std::max(largest * (1.0F / limit), norm / (46300 - root_of_size() / 2));
+    return std::max(largest * (1.0F / limit), norm / (largest_norm - root_of_size() / 2));
   }
 
   /// A 16-bit lane sums the products of 32 values in a turn. They are half of the turn's: a word's low half
