@@ -17,11 +17,12 @@ import subprocess
 import sys
 import tempfile
 import unicodedata
+import urllib.error
+import urllib.request
 from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
-from huggingface_hub import hf_hub_download
 from tokenizers import AddedToken, Regex, Tokenizer, normalizers, pre_tokenizers
 
 UNCASED, CASED = "google-bert/bert-base-uncased", "google-bert/bert-base-cased"
@@ -139,9 +140,14 @@ def cases(models: Path, scratch: Path) -> Iterator[Case]:
     def folder_of(model: str) -> Path:
         if (models / model).exists():
             return models / model
+        folder = scratch / model
+        folder.mkdir(parents=True, exist_ok=True)
         for name in ("config.json", "tokenizer_config.json", "tokenizer.json"):
-            path = hf_hub_download(model, name)
-        return Path(path).parent
+            if not (folder / name).exists():
+                urllib.request.urlretrieve(
+                    f"https://huggingface.co/{model}/resolve/main/{name}", folder / name
+                )
+        return folder
 
     def load(model: str) -> Tokenizer:
         tokenizer = Tokenizer.from_file(str(folder_of(model) / "tokenizer.json"))
@@ -162,7 +168,10 @@ def cases(models: Path, scratch: Path) -> Iterator[Case]:
             shutil.copyfile(models / model / name, vocab_only / name)
         yield Case(model, load(model), [models / model, vocab_only])
     for model in (SMOLLM, ROBERTA, MODERNBERT, MPNET, XLMR, MULTILINGUAL):
-        yield Case(model, load(model), [folder_of(model)])
+        try:
+            yield Case(model, load(model), [folder_of(model)])
+        except urllib.error.HTTPError as error:
+            print(f"{model}: SKIPPED, since its download failed: {error}")
 
     yield variant("WordPiece with added tokens", load(UNCASED))
     spaced = load(ROBERTA)
