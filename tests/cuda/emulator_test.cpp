@@ -62,6 +62,7 @@ TEST_F(Emulator, FindsAnUploadWhoseSourceChangesBeforeTheStreamIsAwaited) {
 }
 
 TEST_F(Emulator, SmallUploadsDoNotWaitForTheStream) {
+  Stream().synchronize();  // here, uploads that other tests left in its queue never end by themselves
   const auto before = emulator::counts().waits;
   for (int upload = 0; upload < 20; ++upload) on_device(Values(1000, 1));
   EXPECT_EQ(emulator::counts().waits, before);

@@ -42,8 +42,8 @@ class EncoderModel {
     EncoderModel model(stored, states == States::all_tokens, options);
     const auto output =
         states == States::first_token ? EncoderOutput::first_token : EncoderOutput::all_tokens;
-    with_backend(model.options_, [&]<class B>(B backend) {
-      if constexpr (Calibrates<B>) backend = backend.calibrating();
+    with_backend(model.options_, [&]<class B>(const B& plain) {
+      const B backend = calibrating(plain);
       const auto encoder =
           std::make_shared<const Encoder<B>>(stored.config, std::move(stored.parameters), output, backend);
       const auto mean = states == States::mean ? std::make_shared<const MeanPooling<B>>(
@@ -120,6 +120,12 @@ class EncoderModel {
     limits_ = B::limits;
     forward_ = backend.serve(forward);
     if constexpr (requires { backend.serve_all(forward); }) queue_all_ = backend.serve_all(forward);
+  }
+
+  template <Backend B>
+  static B calibrating(const B& backend) {
+    if constexpr (Calibrates<B>) return backend.calibrating();
+    return backend;
   }
 
   /// What a model is calibrated on. Several short sequences show more of it than one long one.
