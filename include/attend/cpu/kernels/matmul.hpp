@@ -120,7 +120,7 @@ void multiply_by_rows(const MatmulProblem<T>& p, Executor& executor) {
       // A copy pads the last panel, and keeps one that is read often from crowding a few cache sets.
       if (panel.shape(1) < width || (tiles > 2 && panel.stride(0) != width)) {
         const Rows<T> copy(gathered.data(), {depth, width});
-        const auto copy_row = [size = panel.shape(1)](T* to, const T* from) {
+        const auto copy_row = [&, size = panel.shape(1)](T* to, const T* from) {
           ATTEND_UNROLL for (Index c = 0; c < width; c += V::size) V::load(from + c, size - c).store(to + c);
         };
         walk_rows(copy_row, copy, panel);
