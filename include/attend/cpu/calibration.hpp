@@ -10,20 +10,26 @@
 #include <utility>
 #include <vector>
 
-#include "attend/cpu/table.hpp"
+#include "attend/cpu/sum.hpp"
 #include "attend/runtime/scratch.hpp"
 
 namespace attend::inline ATTEND_ISA::cpu {
 
 /// Each column's sum of squares as a share of their mean, plus `floor`. They are all 1 if that has no value.
 template <class T>
-std::vector<T> column_shares(Rows<const T> x, T floor) {
-  const Index columns = x.shape(1);
+std::vector<T> column_shares(Rows<const T> x, T floor, Executor& executor) {
+  constexpr Index strip = cache_line / Index{sizeof(T)};
+  const Index rows = x.shape(0), columns = x.shape(1);
   std::vector<T> shares(columns);
-  for (Index r = 0; r < x.shape(0); ++r) {
-    const T* row = x[r].data();
-    for (Index i = 0; i < columns; ++i) shares[i] = std::fma(row[i], row[i], shares[i]);
-  }
+  parallel_ranges(executor, ceil_div(columns, strip), strip * rows, [&](Index begin, Index end) {
+    Scratch<T> memory(strip * rows);
+    for (Index first = begin * strip; first < end * strip; first += strip) {
+      const Rows<T> turned(memory.data(), {std::min(strip, columns - first), rows});
+      row_kernels<T>().widen(turned, x.transpose().slice(0, first, turned.shape(0)));
+      for (Index i = 0; i < turned.shape(0); ++i)
+        shares[first + i] = dot<T>(turned[i].data(), turned[i].data(), rows);
+    }
+  });
   const T mean = std::accumulate(shares.begin(), shares.end(), T{0}) / static_cast<T>(columns);
   for (T& share : shares) share = std::isnormal(mean) ? share / mean + floor : 1;
   return shares;
@@ -41,7 +47,8 @@ void pack_balanced(Linear<T>& layer, typename Products<T>::Pack pack, const Para
                   [&](Index row, Index end) { weight.read(row, end - row, memory.data() + row * inputs); });
 
   // An input that is small in the sample may not always be, so its floor is high.
-  const std::vector<T> of_inputs = column_shares<T>(sample, 2), of_weights = column_shares<T>(weights, 0.01F);
+  const std::vector<T> of_inputs = column_shares<T>(sample, 2, executor),
+                       of_weights = column_shares<T>(weights, 0.01F, executor);
   std::vector<T> factors(inputs), inverses(inputs);
   for (Index i = 0; i < inputs; ++i) {
     factors[i] = std::sqrt(std::sqrt(of_weights[i] / of_inputs[i]));
