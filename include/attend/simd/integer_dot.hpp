@@ -23,9 +23,8 @@ struct IntegerDot : FloatDot<float> {
   using V = Vec<float>;
   static constexpr Index depth = sizeof(float) / sizeof(Integer);
   static constexpr bool quantizes = true;
-  /// The largest magnitudes that `accumulate` takes as its first and second factor.
-  static constexpr int row_limit = std::numeric_limits<Integer>::max();
-  static constexpr int weight_limit = row_limit;
+  /// The largest magnitude that `accumulate` takes in either factor.
+  static constexpr int limit = std::numeric_limits<Integer>::max();
 
   /// Rounds `values * factor`, which is in range, and packs the same lane of each into a word.
   ATTEND_INLINE static V quantize(const std::array<V, depth>& values, V factor) {
@@ -101,9 +100,8 @@ struct Int8Dot : IntegerDot<std::int8_t> {
 struct Int8Dot : IntegerDot<std::int8_t> {
   static constexpr int narrow_steps = 16;
   /// A pair of products saturates at 16 bits. Here it is at most 2 * 180 * 90.
-  static constexpr int row_limit = 90;
-  static constexpr int weight_limit = 90;
-  static constexpr std::uint32_t row_zero = 0x01010101 * row_limit;
+  static constexpr int limit = 90;
+  static constexpr std::uint32_t row_zero = 0x01010101 * limit;
 
   ATTEND_INLINE static V multiply(V a, V b) {
     ATTEND_X86("vpmaddubsw", "=", a, a, b);

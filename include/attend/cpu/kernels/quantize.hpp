@@ -61,8 +61,7 @@ class Quantizer {
 
  private:
   /// Winograd's step adds a value of each operand, so they share one's range.
-  static constexpr int limit =
-      !Dot::winograd ? (is_row ? Dot::row_limit : Dot::weight_limit) : Dot::row_limit / 2 + (is_row ? 0 : 1);
+  static constexpr int limit = Dot::winograd ? Dot::limit / 2 + (is_row ? 0 : 1) : Dot::limit;
 
   float root_of_size() const { return std::sqrt(static_cast<float>(size_ + V::size)); }
 
